@@ -1,0 +1,23 @@
+"""What a channel is: its settings, and one method."""
+
+from typing import ClassVar
+
+from evalcore.alerts.message import Message
+from evalcore.config.base import Settings, Severity
+from evalcore.errors import EvalcoreError
+
+
+class DeliveryError(EvalcoreError):
+    """The channel did not take the message. It stays pending for the next run."""
+
+
+class Channel(Settings):
+    min_severity: Severity = "warning"
+    """The least severe incident that this channel is told of."""
+
+    needs_refresh: ClassVar[bool] = False
+    """Whether the receiver forgets an open incident unless every run sends it again."""
+
+    def send(self, message: Message) -> None:
+        """Deliver the message, with a few quick retries, or raise DeliveryError."""
+        raise NotImplementedError

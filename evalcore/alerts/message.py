@@ -1,0 +1,32 @@
+"""One notification, in words that belong to no channel."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from evalcore.config.base import Severity
+
+
+class Message(BaseModel):
+    """Every text here is plain, and may hold users' values: each channel escapes it and cuts it to fit."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    key: str
+    """The same for one incident's life; ASCII, at most 200 characters."""
+    state: Literal["firing", "resolved"]
+    reason: Literal["opened", "escalated", "reminder", "refresh", "resolved", "test"]
+    monitor: str
+    kind: Literal["model", "data"]
+    severity: Severity
+    """The highest that the incident has reached."""
+    summary: str
+    """One line that stands alone, monitor's name included."""
+    facts: list[tuple[str, str]] = []
+    """Labelled lines, the most useful first, such as ("Since", "2026-02-05")."""
+    opened_at: datetime
+    resolved_at: datetime | None = None
+    owner: str | None = None
+    runbook: str | None = None
+    """An http or https URL."""

@@ -1,0 +1,126 @@
+"""Where rows come from, and which column plays which part."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from evalcore.config.base import Settings, Zone
+
+Label = str | bool | int | float
+
+
+def _text_keys(given: Any) -> Any:
+    return {str(key): value for key, value in given.items()} if isinstance(given, dict) else given
+
+
+ColumnPerClass = Annotated[dict[str, str], BeforeValidator(_text_keys)]
+
+
+class Source(Settings):
+    table: str | None = None
+    """A table or view in the warehouse, as `name`, `schema.name` or `catalog.schema.name`."""
+    query: str | None = None
+    """A SELECT to run on the warehouse."""
+    file: str | None = None
+    """A Parquet, CSV or JSON Lines file, or a glob of them."""
+    time_format: str | None = None
+    """How a text time column is written, as in strptime: `%d/%m/%Y %H:%M`. ISO 8601 needs none."""
+
+    @field_validator("file")
+    @classmethod
+    def _beside_the_configuration(cls, file: str | None, info: ValidationInfo) -> str | None:
+        folder = (info.context or {}).get("folder", Path.cwd())
+        return file and str(folder / Path(file).expanduser())
+
+    def _require_one(self, *others: str) -> None:
+        keys = ("table", "query", "file", *others)
+        if sum(getattr(self, key) is not None for key in keys) != 1:
+            raise ValueError(f"give exactly one of {', '.join(keys)}")
+
+    @property
+    def title(self) -> str:
+        """The source as an error message names it."""
+        return f"table {self.table}" if self.table else f"file {self.file}" if self.file else "the query"
+
+
+class Output(Settings):
+    """What a model said."""
+
+    score: str | None = None
+    """Binary: the column that is higher where the positive class is likelier."""
+    scores: ColumnPerClass | None = None
+    """Multi-class: the score column of each class."""
+    predicted: str | None = None
+    """The column of the logged class, or of the predicted number."""
+    threshold: float | None = Field(default=None, allow_inf_nan=False)
+    """Binary: predict positive where score >= threshold. A `predicted` column wins."""
+
+
+class Predictions(Source, Output):
+    id: str | None = None
+    """The column that identifies a prediction. Needed to join labels and to count a repeated row once."""
+    time: str
+    """The column of the time of prediction."""
+    timezone: Zone | None = None
+    """What a time column without a zone holds. Required for one, unless windows are in UTC."""
+    actual: str | None = None
+    """The column of the true outcome, where it is in the same table."""
+    weight: str | None = None
+    """The column of sample weights."""
+    challenger: Output | None = None
+    """A second model that scored the same rows."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self._require_one()
+        return self
+
+
+class Labels(Source):
+    id: str
+    """The column that matches the predictions' `id`."""
+    actual: str
+    """The column of the true outcome."""
+    time: str | None = None
+    """The column of the time of labelling. Of several labels for one id, the latest counts."""
+    timezone: Zone | None = None
+    """What a time column without a zone holds. Default: that of the predictions."""
+    missing: Literal["unlabelled", "negative"] = "unlabelled"
+    """`negative` where only positives are logged: no label after `label_delay` then means negative."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self._require_one()
+        return self
+
+
+class BaselineCounts(Settings):
+    tp: int = Field(ge=0)
+    fp: int = Field(ge=0)
+    fn: int = Field(ge=0)
+    tn: int = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.tp + self.fp + self.fn + self.tn:
+            raise ValueError("all four counts are 0")
+        return self
+
+
+class BaselineSource(Source):
+    """A period of the predictions, another source with the same columns, or four counts."""
+
+    start: str | None = None
+    """The date or time at which the period starts."""
+    end: str | None = None
+    """The date or time before which it ends."""
+    counts: BaselineCounts | None = None
+    """Binary: the confusion matrix at training."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.start is None) != (self.end is None):
+            raise ValueError("a period needs both start and end")
+        self._require_one("start", "counts")
+        return self
