@@ -1,1 +1,0 @@
-"""Files as DuckDB relations."""
