@@ -1,6 +1,6 @@
 """What a channel is: its settings, and one method."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from evalcore.alerts.message import Message
 from evalcore.config.base import Settings, Severity
@@ -21,3 +21,7 @@ class Channel(Settings):
     def send(self, message: Message) -> None:
         """Deliver the message, with a few quick retries, or raise DeliveryError."""
         raise NotImplementedError
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        self.model_validate(dict(self))  # a worker process has yet to learn which values are secret

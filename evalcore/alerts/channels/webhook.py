@@ -1,0 +1,22 @@
+"""The whole message as JSON, for users' own programs."""
+
+from typing import Literal
+
+from evalcore.alerts.channels._http import post
+from evalcore.alerts.channels._secrets import Headers, SecretUrl
+from evalcore.alerts.channels._text import by_label
+from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.message import Message
+
+
+class WebhookChannel(Channel):
+    """POST each message as JSON."""
+
+    type: Literal["webhook"]
+    url: SecretUrl
+    """Where to send it. Any 2xx answer counts as delivered."""
+    headers: Headers = {}
+    """Extra request headers, such as Authorization."""
+
+    def send(self, message: Message) -> None:
+        post(self.url, message.model_dump(mode="json") | {"facts": by_label(message.facts)}, self.headers)
