@@ -15,7 +15,7 @@ from evalcore.errors import keep_secret, keep_url_secrets, redact
 _TOKEN = r"[\w%~+-]{16,}"
 _WORD = r"\w{4,}"
 _LIBRARIES = ("httpx", "httpcore", "apprise", "urllib3", "requests", "oauthlib")
-_sending: ContextVar[bool] = ContextVar("sending", default=False)
+_withheld: ContextVar[list[logging.LogRecord] | None] = ContextVar("withheld", default=None)
 
 
 def _secret(given: SecretStr) -> SecretStr:
@@ -62,18 +62,22 @@ def without_echoes(reply: str, *sent: str) -> str:
     return reply
 
 
-def _outside_a_send(_record: logging.LogRecord) -> bool:
-    return not _sending.get()
+def _outside_a_send(record: logging.LogRecord) -> bool:
+    withheld = _withheld.get()
+    if withheld is not None:
+        withheld.append(record)
+    return withheld is None
 
 
 @contextmanager
-def quiet_libraries() -> Iterator[None]:
-    """Drop what the imported HTTP and notification libraries log in this thread, because they log URLs."""
+def quiet_libraries() -> Iterator[list[logging.LogRecord]]:
+    """Withhold what the HTTP and notification libraries imported so far log within this block: they log URLs."""
     for name in list(logging.root.manager.loggerDict):
         if name.startswith(_LIBRARIES):
             logging.getLogger(name).addFilter(_outside_a_send)
-    token = _sending.set(True)
+    withheld: list[logging.LogRecord] = []
+    token = _withheld.set(withheld)
     try:
-        yield
+        yield withheld
     finally:
-        _sending.reset(token)
+        _withheld.reset(token)

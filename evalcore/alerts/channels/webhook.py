@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from evalcore.alerts.channels._http import post
 from evalcore.alerts.channels._secrets import Headers, SecretUrl
 from evalcore.alerts.channels._text import by_label
@@ -15,7 +17,7 @@ class WebhookChannel(Channel):
     type: Literal["webhook"]
     url: SecretUrl
     """Where to send it. Any 2xx answer counts as delivered."""
-    headers: Headers = {}
+    headers: Headers = Field(default_factory=dict)
     """Extra request headers, such as Authorization."""
 
     def send(self, message: Message) -> None:

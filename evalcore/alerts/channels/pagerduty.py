@@ -1,0 +1,53 @@
+"""PagerDuty, through version 2 of its Events API."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evalcore.alerts.channels._http import post
+from evalcore.alerts.channels._secrets import Secret, SecretUrl
+from evalcore.alerts.channels._text import by_label, cut, details, headline, runbook_link
+from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.message import Message
+from evalcore.config.base import Severity
+
+_SUMMARY = 1_024
+_NAME = 255
+
+
+class PagerDutyChannel(Channel):
+    """Trigger a PagerDuty alert, and resolve it."""
+
+    type: Literal["pagerduty"]
+    routing_key: Secret
+    """The integration key of an Events API v2 integration."""
+    url: SecretUrl = Field(default="https://events.pagerduty.com/v2/enqueue", validate_default=True)
+    """For an account in the EU, https://events.eu.pagerduty.com/v2/enqueue."""
+    min_severity: Severity = "critical"
+    """The least severe incident that pages."""
+
+    def send(self, message: Message) -> None:
+        event = {"routing_key": self.routing_key.get_secret_value(), "dedup_key": message.key}
+        # A trigger on an open key joins its alert, which may be acknowledged and then pages nobody.
+        supersedes_a_warning = message.reason == "escalated" and message.severity != self.min_severity
+        if message.state == "resolved" or supersedes_a_warning:
+            post(self.url, event | {"event_action": "resolve"})
+        if message.state == "firing":
+            post(self.url, event | _trigger(message))
+
+
+def _trigger(message: Message) -> dict[str, object]:
+    link = runbook_link(message)
+    return {
+        "event_action": "trigger",
+        "client": "evalcore",
+        "payload": {
+            "summary": cut(headline(message), _SUMMARY),
+            "severity": message.severity,
+            "source": cut(message.monitor, _NAME),
+            "class": message.kind,
+            "timestamp": message.opened_at.isoformat(),
+            "custom_details": by_label(details(message)),
+        },
+        "links": [{"href": link, "text": "Runbook"}] if link else [],
+    }

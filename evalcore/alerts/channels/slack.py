@@ -1,0 +1,52 @@
+"""Slack, through an incoming webhook."""
+
+import html
+from typing import Any, Literal
+
+from evalcore.alerts.channels._http import post
+from evalcore.alerts.channels._secrets import SecretUrl
+from evalcore.alerts.channels._text import as_lines, cut, details, headline, runbook_link, title, utf8_size
+from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.message import Message
+
+_HEADER = 150
+_SECTION = 3_000
+_MARKS = {"warning": "🟠", "critical": "🔴"}
+
+
+class SlackChannel(Channel):
+    """Post to a Slack channel."""
+
+    type: Literal["slack"]
+    url: SecretUrl
+    """The address of an incoming webhook."""
+
+    def send(self, message: Message) -> None:
+        mark = "✅" if message.state == "resolved" else _MARKS[message.severity]
+        lines = [message.summary, *as_lines(details(message, _escaped_size))]
+        blocks: list[dict[str, Any]] = [
+            {"type": "header", "text": _plain(f"{mark} {title(message)}", _HEADER)},
+            *({"type": "section", "text": _plain(line, _SECTION)} for line in lines if line),
+        ]
+        if link := runbook_link(message):
+            markup = f"<{_escape(link)}|Open the runbook>"
+            blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": markup, "verbatim": True}})
+        notification = _fit(headline(message), _SECTION)
+        post(self.url, {"text": notification, "mrkdwn": False, "unfurl_links": False, "blocks": blocks})
+
+
+def _plain(text: str, limit: int) -> dict[str, Any]:
+    """Slack's markup has no escape for * _ ~ and `, so users' text goes only where there is no markup."""
+    return {"type": "plain_text", "text": _fit(text, limit), "emoji": False}
+
+
+def _fit(text: str, limit: int) -> str:
+    return _escape(cut(text, limit, _escaped_size))
+
+
+def _escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _escaped_size(text: str) -> int:
+    return utf8_size(_escape(text))
