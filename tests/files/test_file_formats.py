@@ -86,6 +86,7 @@ def test_a_header_alone_has_no_rows(save, read):
         ("log.csv", CLEAN.replace("0.25", "0,2,5"), "Line: 2.*Mend or delete the row"),
         ("log.csv", CLEAN.replace("NA", '"NA'), "Close the quote"),
         ("log.csv", CLEAN.replace("\n", "\r\n", 1).replace("O'B", '"B'), "quote|line ends"),
+        ("log.csv", "id,day,score,country\n0,,0,\n" + CLEAN.replace("\n", ",x\n") * 3, "without the 4 cells"),
         ("log.csv", CLEAN + "Total,,1.75,\n\n", "ends with a total row"),
         ("log.csv", CLEAN.replace("country", "Score"), "2 columns called 'score'"),
         ("log.csv", CLEAN.partition("\n")[2], "no header row"),
@@ -105,6 +106,22 @@ def test_a_header_alone_has_no_rows(save, read):
 def test_a_broken_file_is_refused_with_the_cause(save, read, name, content, message):
     with pytest.raises(InputError, match=message):
         read(save(content, name), ROLES)
+
+
+@pytest.mark.parametrize(("name", "row"), [("log.csv.gz", "id,day\n"), ("log.jsonl.gz", '{"id": 1}\n')])
+def test_a_gzip_file_cut_short_is_refused(save, name, row):
+    path = Path(save(row * 100_000, name))
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="ended before"):
+        file_columns(str(path))
+
+
+def test_a_failed_conversion_leaves_no_copy(save):
+    folder = Path(as_parquet(save(CLEAN), ROLES)[0]).parent
+    before = set(folder.glob("*.parquet"))
+    with pytest.raises(InputError, match="data row 20,004"):
+        as_parquet(save(CLEAN + "4,2026-02-03,0,DE\n" * 20_000 + "5,soon,0,DE\n", "bad.csv"), ROLES)
+    assert set(folder.glob("*.parquet")) == before
 
 
 def test_paths_that_lead_to_no_local_files(save, tmp_path):

@@ -4,6 +4,7 @@ import glob
 import re
 import threading
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -68,7 +69,11 @@ def as_parquet(
             if copied != files or not path.exists():
                 path.unlink(missing_ok=True)
                 path = path.with_stem(uuid.uuid4().hex)
-                _convert(files, request, path)
+                try:
+                    _convert(files, request, path)
+                except BaseException:
+                    path.unlink(missing_ok=True)
+                    raise
                 _copies[request] = files, path
             return [glob.escape(str(path))]
 
@@ -79,7 +84,7 @@ def _explained(pattern: str) -> Iterator[None]:
         yield
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
-    except (duckdb.Error, OSError, EOFError) as error:
+    except (duckdb.Error, OSError, EOFError, zlib.error) as error:
         message = str(error)
         cause = re.split(
             r"Possible (?:fixes|Solution)|\n\s+file =|\n\nLINE", message.partition("Error: ")[2] or message
@@ -162,7 +167,7 @@ def _write(connection: duckdb.DuckDBPyConnection, parts: list[Part], request: _R
             for name, role in request.columns
         }
         select = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in typed.items())
-        options = "FORMAT parquet, COMPRESSION uncompressed"
+        options = "FORMAT parquet, COMPRESSION uncompressed, USE_TMP_FILE false"
         connection.execute(f"COPY (SELECT {select} FROM {rows}) TO {literal(str(target))} ({options})")
 
     connection.execute(f"CREATE OR REPLACE TEMP TABLE head AS FROM {rows} LIMIT {_SAMPLE_ROWS}")

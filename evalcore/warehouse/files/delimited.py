@@ -1,20 +1,17 @@
 """CSV. The layout is settled here, as DuckDB's sniffer may skip data rows to make a ragged file fit."""
 
 import csv
-import gzip
 import io
 import re
 from itertools import groupby
-from pathlib import Path
 from statistics import multimode
 from typing import NamedTuple
 
 from evalcore.errors import InputError
 from evalcore.warehouse.files.parts import Field, Part, partition_fields
-from evalcore.warehouse.files.paths import compression
+from evalcore.warehouse.files.paths import compression, read_end, read_start
 from evalcore.warehouse.files.session import literal, path_list
 
-_PEEK = 1 << 17
 _HEAD_ROWS = 200
 _DATA = re.compile(r"\d{4}-\d\d-\d\d|-?\d+[.,]\d{4}")
 _MIXED_LINE_ENDS = ", strict_mode = false"
@@ -67,8 +64,7 @@ def _part(paths: tuple[str, ...], layout: _Layout, options: str) -> Part:
 
 
 def _layout(path: str) -> _Layout:
-    with gzip.open(path) if compression(path) == "gzip" else Path(path).open("rb") as file:
-        start = file.read(_PEEK)
+    start = read_start(path)
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a spreadsheet workbook or an archive, not text. Save the sheet as 'CSV UTF-8'.")
     head = start.decode("utf-8-sig", errors="replace")  # the last character may be cut in two
@@ -110,17 +106,18 @@ def _layout_with(separator: str, head: str) -> tuple[tuple[int, int], _Layout] |
         names.pop()
     if not names or any(map(_DATA.match, names)):
         return None
+    # Rows under an earlier, shorter header are data, not a title. Taking that header gets the file refused as ragged.
+    for above, row in enumerate(rows[:index]):
+        if len(row) > 1 and all(row) and set(row) < set(header):
+            index, header, names = above, row, row
+            break
     padded = all(cell.startswith(" ") for cell in header[1:])
     return (sum(len(row) == len(header) for row in rows), len(names)), _Layout(separator, index, tuple(names), padded)
 
 
 def _refuse_total_row(path: str, separator: str) -> None:
     """A last row that starts with 'Total', unless other rows do too, would count as one huge prediction."""
-    if compression(path) == "gzip":
-        return
-    with Path(path).open("rb") as file:
-        file.seek(max(0, Path(path).stat().st_size - _PEEK))
-        tail = file.read().decode(errors="replace")
+    tail = read_end(path).decode(errors="replace")
     lines = tail.rstrip(separator + ' \t\r\n"').splitlines() or [""]
     *others, last = (line.partition(separator)[0] for line in lines)
     if _TOTAL.fullmatch(last) and last not in others:

@@ -11,7 +11,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from evalcore.errors import InputError
 from evalcore.warehouse.files.parts import Field, Part, partition_fields
-from evalcore.warehouse.files.paths import compression
+from evalcore.warehouse.files.paths import compression, read_end
 from evalcore.warehouse.files.session import identifier, literal, path_list
 
 _Keys = tuple[str, ...]
@@ -26,6 +26,8 @@ def json_parts(connection: duckdb.DuckDBPyConnection, paths: tuple[str, ...]) ->
             f" hive_partitioning = {partitioned}, hive_types_autocast = false)"
         )
 
+    for path in paths:
+        read_end(path)  # refuses a file that was cut short
     runs = [tuple(run) for _, run in groupby(paths, compression)]
     shapes = " UNION ".join(f"SELECT DISTINCT json_structure(json) FROM {records(run)}" for run in runs)
     connection.execute(f"{shapes} ORDER BY ALL")

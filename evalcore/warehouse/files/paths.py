@@ -1,7 +1,9 @@
 """From a path, folder or glob to the files it means."""
 
 import glob
+import gzip
 import re
+from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "CSV"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON"),
 }
+_PEEK = 1 << 17
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 
 
@@ -39,6 +42,21 @@ def find_files(pattern: str) -> Files:
 
 def compression(path: str) -> str:
     return "gzip" if path.lower().endswith(".gz") else "uncompressed"
+
+
+def read_start(path: str) -> bytes:
+    with gzip.open(path) if compression(path) == "gzip" else Path(path).open("rb") as file:
+        return file.read(_PEEK)
+
+
+def read_end(path: str) -> bytes:
+    """Raises EOFError for a gzip file that was cut short, which DuckDB reads without complaint."""
+    if compression(path) == "gzip":
+        with gzip.open(path) as stream:
+            return b"".join(deque(iter(lambda: stream.read(_PEEK), b""), maxlen=2))
+    with Path(path).open("rb") as file:
+        file.seek(max(0, Path(path).stat().st_size - _PEEK))
+        return file.read()
 
 
 def _matches(pattern: str) -> list[Path]:
