@@ -1,0 +1,85 @@
+"""Windows: where they start and end in a time zone. Instants are whole seconds since 1970, UTC."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import takewhile
+from zoneinfo import ZoneInfo
+
+from evalcore.errors import InputError
+
+HOUR, DAY = 3600, 86400
+WEEK, YEAR = 7 * DAY, 31_557_600
+_NAMED = {"hour": HOUR, "day": DAY, "week": WEEK, "month": YEAR // 12}
+_A_MONDAY = date(1970, 1, 5)
+
+Moment = str | date | datetime
+
+
+@dataclass(frozen=True)
+class Calendar:
+    length: int
+    """Seconds; nominal for a month, and where clocks change."""
+    zone: ZoneInfo
+    monthly: bool = False
+
+    @classmethod
+    def of(cls, window: str | timedelta, zone: str) -> "Calendar":
+        length = int(window.total_seconds()) if isinstance(window, timedelta) else _NAMED[window]
+        return cls(length, ZoneInfo(zone), window == "month")
+
+    def instant(self, moment: Moment) -> int:
+        """A date means midnight, and a time without an offset is on this zone's clock."""
+        try:
+            parsed = datetime.fromisoformat(str(moment))
+        except ValueError:
+            raise InputError(f"'{moment}' is not a date or time. Write 2026-01-31 or 2026-01-31T08:00.") from None
+        return int((parsed if parsed.tzinfo else parsed.replace(tzinfo=self.zone)).timestamp())
+
+    def local(self, instant: float) -> datetime:
+        return datetime.fromtimestamp(instant, self.zone)
+
+    def written(self, instant: float) -> str:
+        moment = self.local(instant)
+        return f"{moment:%Y-%m-%d}" if self.length >= DAY and moment.time() == time() else f"{moment:%Y-%m-%d %H:%M}"
+
+    def floor(self, instant: float) -> int:
+        """The start of the window that holds the instant."""
+        return max(takewhile(lambda edge: edge <= instant, self._edges_from(instant)))
+
+    def edges(self, start: float, end: float) -> list[int]:
+        """Every window boundary in [start, end]."""
+        return [edge for edge in takewhile(lambda edge: edge <= end, self._edges_from(start)) if edge >= start]
+
+    def ceiling(self, instant: float) -> int:
+        return next(edge for edge in self._edges_from(instant) if edge >= instant)
+
+    def _midnight(self, day: date) -> int:
+        return int(datetime.combine(day, time(), self.zone).timestamp())
+
+    def _edges_from(self, instant: float) -> Iterator[int]:
+        """Boundaries without end, from one at or before the instant."""
+        day, days = self.local(instant).date(), max(self.length // DAY, 1)
+        day = day.replace(day=1) if self.monthly else day - timedelta((day - _A_MONDAY).days % days)
+        while True:
+            following = (day + timedelta(31)).replace(day=1) if self.monthly else day + timedelta(days)
+            start, end = self._midnight(day), self._midnight(following)
+            # Short windows are counted in elapsed time from each midnight, so a day of 25 hours has 25 hourly ones.
+            yield from range(start, end, self.length if self.length <= HOUR else 2 * YEAR * days)
+            if HOUR < self.length < DAY:
+                clock = (datetime.combine(day, time(), self.zone) + timedelta(0, offset) for offset in range(self.length, DAY, self.length))
+                yield from sorted({int(moment.timestamp()) for moment in clock} - {start, end})
+            day = following
+
+
+def utc(instant: float) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
+
+
+def wall_clock(instant: int, zone: ZoneInfo) -> int:
+    """The zone's clock at the instant, in seconds. A repeated hour counts as its first pass, so clocks never go back."""
+    moment = datetime.fromtimestamp(instant, zone)
+    while moment.fold:
+        instant += 60 - instant % 60
+        moment = datetime.fromtimestamp(instant, zone)
+    return int(moment.replace(tzinfo=UTC).timestamp())

@@ -1,0 +1,60 @@
+"""The three kinds of model. No other module knows them by name."""
+
+import importlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, cast
+
+if TYPE_CHECKING:
+    from evalcore.metrics.evaluation import Recipe
+
+KindName = Literal["binary", "multiclass", "regression"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: KindName
+    has_classes: bool
+    has_positive: bool
+    outputs: tuple[str, ...]
+    """The keys that may say what the model predicted."""
+    needs: str
+    """Which of them are enough, in words."""
+    headline: tuple[str, ...]
+    """The metrics that summaries show, the most telling first."""
+    pages: dict[str, float]
+    """The metrics that page by default, and their parts of the false-alarm budget."""
+
+    @property
+    def recipe(self) -> "Recipe":
+        # Imported late: a run with nothing due needs no SciPy.
+        return cast("Recipe", importlib.import_module(f"evalcore.metrics.{self.name}"))
+
+
+BINARY = Kind(
+    "binary",
+    has_classes=True,
+    has_positive=True,
+    outputs=("score", "predicted", "threshold"),
+    needs="`predicted`, or `score` with `threshold`",
+    headline=("roc_auc", "average_precision", "precision", "recall", "specificity", "f1", "accuracy"),
+    pages={"roc_auc": 6, "recall": 1, "specificity": 1},
+)
+MULTICLASS = Kind(
+    "multiclass",
+    has_classes=True,
+    has_positive=False,
+    outputs=("scores", "predicted"),
+    needs="`predicted` or `scores`",
+    headline=("accuracy", "roc_auc_macro", "f1_macro", "balanced_accuracy", "kappa", "mcc", "log_loss"),
+    pages={"roc_auc_macro": 4, "balanced_accuracy": 2, "recall": 2},
+)
+REGRESSION = Kind(
+    "regression",
+    has_classes=False,
+    has_positive=False,
+    outputs=("predicted",),
+    needs="`predicted`",
+    headline=("mae", "rmse", "bias", "r2", "mape"),
+    pages={"mae": 6, "rmse": 1, "bias": 2},
+)
+KINDS: dict[KindName, Kind] = {kind.name: kind for kind in (BINARY, MULTICLASS, REGRESSION)}

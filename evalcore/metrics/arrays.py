@@ -1,0 +1,101 @@
+"""Array types, and arithmetic on many groups of rows at once."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Array = NDArray[Any]
+Tree = TypeVar("Tree")
+
+
+class Groups:
+    """Consecutive runs of an array. Group g is `starts[g]:starts[g + 1]`, and may be empty."""
+
+    def __init__(self, starts: Ints) -> None:
+        self.starts = starts
+        self.sizes: Ints = starts[1:] - starts[:-1]
+
+    @classmethod
+    def of_sizes(cls, sizes: Sequence[int] | Array) -> "Groups":
+        return cls(np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise(self.starts.tolist())]
+
+    def reduce(self, operation: np.ufunc, values: Array, empty: float = np.nan) -> Floats:
+        result, filled = np.full(len(self), empty), self.sizes > 0
+        result[filled] = operation.reduceat(values[: self.starts[-1]], self.starts[:-1][filled], dtype=float)
+        return result
+
+    def sum(self, values: Array | None) -> Floats:
+        """None stands for a 1 in every row."""
+        return self.sizes.astype(float) if values is None else self.reduce(np.add, values, 0.0)
+
+    def sum_by(self, codes: Array, count: int, values: Array | None) -> Floats:
+        """Sums per group and code, shaped (groups, count)."""
+        index = self.spread(np.arange(len(self)) * count) + codes
+        return np.bincount(index, values, len(self) * count).reshape(-1, count).astype(float)
+
+    def cumsum(self, values: Floats) -> Floats:
+        # Group by group, so that one group's rounding never reaches the next.
+        result = np.empty(len(values))
+        for part in self.slices:
+            np.add.accumulate(values[part], out=result[part])
+        return result
+
+    def spread(self, per_group: Array) -> Array:
+        return np.repeat(per_group, self.sizes)
+
+    def argsort(self, values: Floats) -> Ints:
+        order = np.empty(len(values), np.intp)
+        for part in self.slices:
+            np.add(values[part].argsort(), part.start, out=order[part])
+        return order
+
+    def where(self, keep: Mask) -> "Groups":
+        return Groups.of_sizes(self.sum(keep))
+
+    def split(self, ascending: Floats, edges: Floats) -> "Groups":
+        """Each group cut into len(edges) + 1. A value on an edge falls after it."""
+        starts = np.zeros((len(self), len(edges) + 1), np.intp)
+        for cuts, part in zip(starts[:, 1:], self.slices, strict=True):
+            cuts[:] = ascending[part].searchsorted(edges)
+        return Groups(np.append(starts + self.starts[:-1, None], self.starts[-1]))
+
+
+def combine(join: Callable[[list[Any]], Array], trees: Sequence[Tree]) -> Tree:
+    """Join like-shaped dataclasses of arrays, field by field."""
+    first: Any = trees[0]
+    if isinstance(first, np.ndarray):
+        return join(list(trees))  # type: ignore[return-value]
+    if not dataclasses.is_dataclass(first):
+        return trees[0]
+    names = [field.name for field in dataclasses.fields(first)]
+    return type(first)(**{name: combine(join, [getattr(tree, name) for tree in trees]) for name in names})  # type: ignore[misc,operator,no-any-return]
+
+
+def take(tree: Tree, index: Any) -> Tree:
+    return combine(lambda arrays: arrays[0][index], [tree])
+
+
+def times(values: Array, weight: Floats | None) -> Array:
+    return values if weight is None else values * weight
+
+
+def defined_mean(values: Floats, weight: Floats | float = 1.0, axis: int | tuple[int, ...] = -1) -> Floats:
+    """The weighted mean of the values that are not NaN."""
+    defined = ~np.isnan(values)
+    mean: Floats = np.where(defined, values * weight, 0).sum(axis) / (defined * weight).sum(axis)
+    return mean

@@ -1,0 +1,98 @@
+"""What binary and multi-class models share: from rows to a state."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalcore.metrics.arrays import Floats, combine
+from evalcore.metrics.counts import Confusion
+from evalcore.metrics.figures import Sheet
+from evalcore.metrics.paired import PAIRED_CLASSES, PAIRED_SCORES, Paired
+from evalcore.metrics.ratios import NO_LABELS
+from evalcore.metrics.sample import ABSENT, Sample
+from evalcore.metrics.scale import Scale, fit_scale
+from evalcore.metrics.scores import SortedScores
+from evalcore.metrics.state import Context, State
+
+NOT_CALIBRATED = "no scores here, or the baseline's labels could not calibrate them"
+
+
+def _scored_classes(sample: Sample) -> Sequence[int]:
+    """A lone score column speaks for the positive class."""
+    return [1] if len(sample.scored) == 1 else range(len(sample.scored))
+
+
+def scales(sample: Sample) -> tuple[Scale, ...]:
+    return tuple(
+        fit_scale(column.score, column.weight, column.actual == positive, column.actual != ABSENT)
+        for positive, column in zip(_scored_classes(sample), sample.scored, strict=True)
+        if column.score is not None
+    )
+
+
+def summarise(sample: Sample, context: Context) -> State:
+    classes, several = len(context.classes), len(sample.scored) > 1
+    confusion = Confusion.of(sample.outcomes, classes)
+    if not sample.scored:
+        return State(confusion)
+    columns, influence = [], np.zeros(len(sample.outcomes.actual) if several else 0)
+    for index, positive in enumerate(_scored_classes(sample)):
+        scale = context.scales[index] if context.scales else None
+        scores = SortedScores(sample.scored[index])
+        labelled, outputs = scores.against(positive), scores.outputs(scale)
+        columns.append(
+            State(
+                outputs=outputs,
+                ranks=labelled.ranks(),
+                calibration=labelled.calibration(~((outputs.lowest < 0) | (outputs.highest > 1))),
+                expectation=scale and scores.expectation(scale, classes),
+                pairwise_auc=labelled.auc_against_each(classes) if several else None,
+            )
+        )
+        if several and not sample.binned:
+            influence += labelled.auc_influence()
+    state = combine(lambda arrays: np.stack(arrays, axis=1), columns)
+    assert state.ranks is not None
+    variance = None
+    if several:
+        variance = sample.outcomes.groups.sum(influence**2) / np.isfinite(state.ranks.auc).sum(1) ** 2
+        variance[:] = np.nan if sample.binned else variance
+    return State(**vars(state) | {"confusion": confusion, "macro_auc_variance": variance})
+
+
+def pair(champion: Sample, challenger: Sample, context: Context) -> Paired:
+    return Paired.of_classifiers(champion, challenger, _scored_classes(champion))
+
+
+def measure_pair(sheet: Sheet, state: State) -> None:
+    assert state.paired is not None and state.challenger is not None
+    sheet.measure(PAIRED_CLASSES, state.paired)
+    if state.ranks and state.challenger.ranks:
+        sheet.measure(PAIRED_SCORES, state.paired)
+
+
+def counted(sheet: Sheet, confusion: Confusion) -> Sheet:
+    return sheet.section(unless=confusion.weight.sum((1, 2)) == 0, reason=NO_LABELS)
+
+
+def ranked(sheet: Sheet, state: State) -> Sheet:
+    assert state.ranks is not None
+    nothing = (state.ranks.positives + state.ranks.negatives).sum(1) == 0
+    return sheet.section(unless=nothing, reason="no labelled rows with a usable score")
+
+
+def expected_confusion(state: State) -> Confusion | None:
+    """The matrix that the calibrated scores promise."""
+    if state.expectation is None or state.confusion is None:
+        return None
+    cells, said = state.expectation.by_prediction, state.expectation.predictions[:, :1]
+    if cells.shape[1] == 1:
+        cells = np.concatenate([np.maximum(said - cells, 0), cells], axis=1)
+    else:
+        # Each class was calibrated alone, so their chances need not sum to 1. One that could not be has none.
+        calibrated = np.isfinite(cells).any(1, keepdims=True)
+        cells = np.nan_to_num(cells)
+        cells = np.where(calibrated, np.where(said > 0, cells * said / cells.sum(1, keepdims=True), 0), np.nan)
+    typical: Floats = state.confusion.said_square.sum(1) / state.confusion.said.sum(1)
+    square = cells * typical[:, None, None]
+    return Confusion(cells, cells, square, cells.sum(1), square.sum(1))

@@ -1,0 +1,67 @@
+"""The two steps from rows to figures, for any kind of model."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from evalcore.metrics.arrays import Floats, Mask, defined_mean
+from evalcore.metrics.definition import Estimate
+from evalcore.metrics.drift import DRIFT_METRICS, Histograms
+from evalcore.metrics.figures import Figures, Sheet
+from evalcore.metrics.paired import Paired
+from evalcore.metrics.ranking import BINNING
+from evalcore.metrics.sample import Sample
+from evalcore.metrics.scale import Scale
+from evalcore.metrics.state import Context, State
+from evalcore.names import ALL
+
+
+class Recipe(Protocol):
+    """What the module of a kind of model provides."""
+
+    def scales(self, sample: Sample) -> tuple[Scale, ...]: ...
+    def summarise(self, sample: Sample, context: Context) -> State: ...
+    def pair(self, champion: Sample, challenger: Sample, context: Context) -> Paired: ...
+    def measure(self, sheet: Sheet, state: State, context: Context) -> None: ...
+    def measure_pair(self, sheet: Sheet, state: State) -> None: ...
+    def measure_without_labels(self, sheet: Sheet, state: State, context: Context) -> None: ...
+
+
+# 0/0 is how a metric comes out undefined, so NumPy's warnings are off in both steps.
+@np.errstate(all="ignore")
+def summarise(recipe: Recipe, sample: Sample, context: Context) -> State:
+    state = recipe.summarise(sample, context)
+    if sample.challenger is None:
+        return state
+    challenger = recipe.summarise(sample.challenger, replace(context, scales=()))
+    return replace(state, challenger=challenger, paired=recipe.pair(sample, sample.challenger, context))
+
+
+@np.errstate(all="ignore")
+def measure(
+    recipe: Recipe,
+    state: State,
+    context: Context,
+    *,
+    empty: Mask,
+    binned: bool = False,
+    baseline_histograms: Floats | None = None,
+) -> Figures:
+    """Every figure of every group. `empty` marks the groups with no rows at all."""
+    sheet = Sheet(len(empty)).section(unless=empty, reason="no rows")
+    recipe.measure(sheet, state, context)
+    recipe.measure_without_labels(sheet, state, context)
+    if state.outputs and baseline_histograms is not None:
+        histograms = Histograms(state.outputs.histogram, baseline_histograms)
+        for metric in DRIFT_METRICS:
+            each = metric.measure(histograms)
+            sheet.add(metric, Estimate(defined_mean(each.value), size=None if each.size is None else each.size[:, 0]))
+            if each.value.shape[1] > 1:
+                sheet.add(metric, each, context.classes)
+    if state.challenger:
+        recipe.measure(sheet.section("challenger_"), state.challenger, context)
+        recipe.measure_pair(sheet.section("challenger_"), state)
+    if binned and state.ranks:
+        sheet.measure(BINNING, state.ranks, context.classes if state.ranks.auc.shape[1] > 1 else (ALL,))
+    return sheet.figures()

@@ -1,0 +1,157 @@
+"""Positives and negatives per distinct score: the one primitive under every rank metric and curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcore.metrics import intervals
+from evalcore.metrics.arrays import Array, Floats, Groups, Mask
+from evalcore.metrics.definition import UNIT, Estimate, Family
+from evalcore.metrics.ratios import ONE_CLASS
+
+LIFT_DEPTHS = np.array([0.01, 0.05, *np.arange(1, 11) / 10])
+CURVE_STEPS = np.linspace(0, 1, 41)[1:]
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """What is kept of a ranking, per group."""
+
+    positives: Floats
+    negatives: Floats
+    effective_positives: Floats
+    effective_negatives: Floats
+    auc: Floats
+    auc_variance: Floats
+    tied_pairs: Floats
+    """The share of positive-negative pairs with equal scores."""
+    average_precision: Floats
+    average_precision_variance: Floats
+    ks: Floats
+    gain: Floats
+    """At each of LIFT_DEPTHS."""
+    tpr: Floats
+    """At each of CURVE_STEPS along the ROC curve."""
+    fpr: Floats
+
+
+class Ranking:
+    """Blocks of entries from the highest score down. A block's entries tie, or are all negative."""
+
+    def __init__(self, groups: Groups, positive: Floats, negative: Floats) -> None:
+        self.groups, self.positive, self.negative = groups, positive, negative
+        self.positives, self.negatives = groups.sum(positive), groups.sum(negative)
+        self.tp, self.fp = groups.cumsum(positive), groups.cumsum(negative)
+        self.tpr, self.fpr = self.tp / groups.spread(self.positives), self.fp / groups.spread(self.negatives)
+        self.tpr_step = positive / groups.spread(self.positives)
+        self.fpr_step = negative / groups.spread(self.negatives)
+        # DeLong's placements: the share of the other class that a row of the block is rightly ordered against.
+        self.positive_placement = 1 - self.fpr + self.fpr_step / 2
+        self.negative_placement = self.tpr - self.tpr_step / 2
+        self.auc = self._mean(self.tpr_step, self.positive_placement).clip(0, 1)
+
+    def _mean(self, step: Floats, values: Floats) -> Floats:
+        return np.where(self.groups.sizes > 0, self.groups.sum(step * values), np.nan)
+
+    def _variance(self, step: Floats, values: Floats) -> Floats:
+        return self._mean(step, (values - self.groups.spread(self._mean(step, values))) ** 2)
+
+    def summary(self, effective_positives: Floats, effective_negatives: Floats) -> Ranks:
+        def variance(of_positives: Floats, of_negatives: Floats) -> Floats:
+            total = self._variance(self.tpr_step, of_positives) / (effective_positives - 1)
+            total += self._variance(self.fpr_step, of_negatives) / (effective_negatives - 1)
+            return np.where(np.minimum(effective_positives, effective_negatives) > 1, total, np.nan)
+
+        flagged = self.tp + self.fp
+        precision = np.where(flagged > 0, self.tp / flagged, 0)
+        # A row also moves the precision of every positive at or below it.
+        moved = np.where(flagged > 0, self.positive / flagged, 0)
+        lowered, raised = self._from_here_down(moved * precision), self._from_here_down(moved * (1 - precision))
+        odds = self.groups.spread(self.negatives / self.positives)
+        total = self.positives + self.negatives
+        curve = (self.tpr + self.fpr) / 2, (self.tpr_step + self.fpr_step) / 2
+        depth = flagged / self.groups.spread(total), (self.positive + self.negative) / self.groups.spread(total)
+        return Ranks(
+            self.positives,
+            self.negatives,
+            effective_positives,
+            effective_negatives,
+            self.auc,
+            variance(self.positive_placement, self.negative_placement),
+            self._mean(self.tpr_step, self.fpr_step),
+            self._mean(self.tpr_step, precision).clip(0, 1),
+            variance(precision + raised, lowered * odds),
+            self.groups.reduce(np.maximum, np.abs(self.tpr - self.fpr)).clip(0, 1),
+            self._rates_at(*depth, LIFT_DEPTHS)[0],
+            *self._rates_at(*curve, CURVE_STEPS),
+        )
+
+    def _from_here_down(self, values: Floats) -> Floats:
+        result: Floats = self.groups.spread(self.groups.sum(values)) - self.groups.cumsum(values) + values
+        return result
+
+    def _rates_at(self, position: Floats, step: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """TPR and FPR where a position that climbs to 1 meets each target. A block that is cut is shared pro rata."""
+        if not len(position):
+            nothing = np.full((len(self.groups), len(targets)), np.nan)
+            return nothing, nothing
+        shift = 2.0 * np.arange(len(self.groups))  # lets one search serve every group
+        block = np.searchsorted(np.fmin(position, 1) + self.groups.spread(shift), targets + shift[:, None])
+        block = np.minimum(block, self.groups.starts[1:, None] - 1)
+        beyond = np.clip((position[block] - targets) / step[block], 0, 1)
+        beyond = np.where(self.groups.sizes[:, None] > 0, np.where(step[block] == 0, 0, beyond), np.nan)
+        tpr, fpr = self.tpr[block] - beyond * self.tpr_step[block], self.fpr[block] - beyond * self.fpr_step[block]
+        return tpr.clip(0, 1), fpr.clip(0, 1)
+
+
+def rank(groups: Groups, sorted_score: Floats, is_positive: Mask, weight: Floats | None) -> tuple[Ranking, Groups]:
+    """The ranking of entries that are sorted from the highest score down, and the entries of each of its blocks."""
+    opens_group = np.zeros(len(sorted_score) + 1, bool)
+    opens_group[groups.starts] = True
+    opens = opens_group.copy()
+    opens[1:-1] |= sorted_score[1:] != sorted_score[:-1]
+    # Between two positives the order of the negatives changes nothing, and merging them saves most of the work.
+    if opens.all():
+        opens[1:-1] = opens_group[1:-1] | is_positive[1:] | is_positive[:-1]
+    else:
+        ties = np.flatnonzero(opens)
+        any_positive = np.logical_or.reduceat(is_positive, ties[:-1])
+        opens[ties[1:-1]] = opens_group[ties[1:-1]] | any_positive[1:] | any_positive[:-1]
+    blocks = Groups(np.flatnonzero(opens))
+    positive: Array = blocks.sum(is_positive if weight is None else is_positive * weight)
+    negative = blocks.sizes - positive if weight is None else blocks.sum(~is_positive * weight)
+    return Ranking(Groups(np.searchsorted(blocks.starts, groups.starts)), positive, negative), blocks
+
+
+RANK_METRICS: Family[Ranks] = Family("From the order of the scores")
+
+
+def _size(ranks: Ranks) -> Floats:
+    return 1 / (1 / ranks.effective_positives + 1 / ranks.effective_negatives)
+
+
+@RANK_METRICS.define("higher", UNIT, ONE_CLASS)
+def roc_auc(ranks: Ranks) -> Estimate:
+    """The share of positive-negative pairs in which the positive scores higher; a tie counts half"""
+    return intervals.normal(ranks.auc, ranks.auc_variance, _size(ranks), UNIT)
+
+
+@RANK_METRICS.define("higher", UNIT, "no actual positives")
+def average_precision(ranks: Ranks) -> Estimate:
+    """The mean, over positives, of the precision at each one's score"""
+    return intervals.on_log_odds(ranks.average_precision, ranks.average_precision_variance, ranks.effective_positives)
+
+
+@RANK_METRICS.define("higher", UNIT, ONE_CLASS)
+def ks(ranks: Ranks) -> Estimate:
+    """The largest gap between TPR and FPR, either way, over all thresholds"""
+    return Estimate(ranks.ks)
+
+
+BINNING: Family[Ranks] = Family("Only for a window that was binned")
+
+
+@BINNING.define(None, UNIT, ONE_CLASS)
+def roc_auc_error_bound(ranks: Ranks) -> Estimate:
+    """The most that binning can have moved `roc_auc`: half the share of pairs that fell in one bin"""
+    return Estimate(ranks.tied_pairs / 2)

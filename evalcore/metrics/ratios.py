@@ -1,0 +1,147 @@
+"""Every metric of the four counts. A new one is one function, and gets its interval from its slope."""
+
+import inspect
+from collections.abc import Callable
+
+import numpy as np
+
+from evalcore.metrics import intervals
+from evalcore.metrics.arrays import Array, Floats
+from evalcore.metrics.counts import FN, FP, TN, TP, Counts
+from evalcore.metrics.definition import POSITIVE, SIGNED_UNIT, UNIT, Better, Estimate, Family, Metric, Range
+
+Formula = Callable[[Array, Array, Array, Array], Array]
+
+RATIOS: Family[Counts] = Family("From counts")
+FORMULAS: dict[str, Callable[[Floats], Floats]] = {}
+"""Each ratio's bare value from stacked cells, for averages that need no interval."""
+
+STEP = 1e-30
+"""An imaginary step this small gives a formula's slope with no rounding error."""
+
+NO_LABELS = "no labelled rows"
+_NO_POSITIVES, _NO_NEGATIVES = "no actual positives", "no actual negatives"
+_NONE_FLAGGED, _ALL_FLAGGED = "no predicted positives", "no predicted negatives"
+ONE_CLASS = "only one class among the labels"
+_ALL_TRUE_NEGATIVES = "no actual or predicted positives"
+_CELL_NAMES = ("TP", "FP", "FN", "TN")
+
+
+def proportion(name: str, hits: list[int], misses: list[int], better: Better, undefined: str) -> Metric[Counts]:
+    def written(cells: list[int]) -> str:
+        return "N" if len(cells) == 4 else ("{}" if len(cells) == 1 else "({})").format(" + ".join(_CELL_NAMES[cell] for cell in cells))
+
+    formula = f"{written(hits)} / {written(hits + misses)}"
+    return Metric(name, formula, better, UNIT, undefined, lambda counts: intervals.wilson(*counts.share(hits, misses)))
+
+
+def _add_proportion(name: str, hits: list[int], misses: list[int], better: Better, undefined: str) -> None:
+    RATIOS.add(proportion(name, hits, misses, better, undefined))
+    FORMULAS[name] = lambda cells: sum(cells[cell] for cell in hits) / sum(cells[cell] for cell in hits + misses)  # type: ignore[return-value,assignment]
+
+
+def _ratio(better: Better, range: Range, undefined: str) -> Callable[[Formula], Formula]:
+    def add(formula: Formula) -> Formula:
+        def value(cells: Floats) -> Floats:
+            result = formula(*cells)
+            return np.where(np.isfinite(result), result, np.nan)
+
+        def measure(counts: Counts) -> Estimate:
+            # Half a row more in each cell keeps the interval honest where a cell is nearly empty.
+            typical = counts.squares.sum(0) / counts.cells.sum(0)
+            cells, squares = counts.cells + typical / 2, counts.squares + typical**2 / 2
+            nudges = np.eye(4).reshape(4, 4, *[1] * typical.ndim) * (STEP * 1j)
+            nudged = formula(*(cells[:, None] + nudges))
+            variance = ((nudged.imag / STEP) ** 2 * squares).sum(0)
+            prevalence, rows = counts.share([TP, FN], [FP, TN])
+            size = rows * prevalence * (1 - prevalence)
+            return intervals.normal(value(counts.cells), variance, size, range, centre=nudged[0].real)
+
+        FORMULAS[formula.__name__] = value
+        RATIOS.add(Metric(formula.__name__, inspect.getdoc(formula) or "", better, range, undefined, measure))
+        return formula
+
+    return add
+
+
+_add_proportion("accuracy", [TP, TN], [FP, FN], "higher", NO_LABELS)
+_add_proportion("misclassification_rate", [FP, FN], [TP, TN], "lower", NO_LABELS)
+_add_proportion("precision", [TP], [FP], "higher", _NONE_FLAGGED)
+_add_proportion("recall", [TP], [FN], "higher", _NO_POSITIVES)
+_add_proportion("specificity", [TN], [FP], "higher", _NO_NEGATIVES)
+_add_proportion("npv", [TN], [FN], "higher", _ALL_FLAGGED)
+_add_proportion("fdr", [FP], [TP], "lower", _NONE_FLAGGED)
+_add_proportion("false_omission_rate", [FN], [TN], "lower", _ALL_FLAGGED)
+_add_proportion("fpr", [FP], [TN], "lower", _NO_NEGATIVES)
+_add_proportion("fnr", [FN], [TP], "lower", _NO_POSITIVES)
+_add_proportion("jaccard", [TP], [FP, FN], "higher", _ALL_TRUE_NEGATIVES)
+_add_proportion("prevalence", [TP, FN], [FP, TN], None, NO_LABELS)
+_add_proportion("predicted_positive_rate", [TP, FP], [FN, TN], None, NO_LABELS)
+
+FORMULAS["f1"] = lambda cells: 2 * cells[TP] / (2 * cells[TP] + cells[FP] + cells[FN])
+
+
+@RATIOS.define("higher", UNIT, _ALL_TRUE_NEGATIVES)
+def f1(counts: Counts) -> Estimate:
+    """2 TP / (2 TP + FP + FN)"""
+    # F1 is 2J / (1 + J) for the proportion J, so Wilson's interval carries over.
+    jaccard = RATIOS["jaccard"].measure(counts)
+    assert jaccard.low is not None and jaccard.high is not None and jaccard.variance is not None
+    value = FORMULAS["f1"](counts.cells)
+    low, high = (2 * end / (1 + end) for end in (jaccard.low, jaccard.high))
+    variance = jaccard.variance * 4 / (1 + jaccard.value) ** 4
+    return Estimate(value, np.minimum(low, value), np.maximum(high, value), variance, jaccard.size)
+
+
+@_ratio("higher", UNIT, ONE_CLASS)
+def balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """(recall + specificity) / 2"""
+    return (tp / (tp + fn) + tn / (tn + fp)) / 2
+
+
+@_ratio("higher", SIGNED_UNIT, "only one class among the labels or the predictions")
+def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """(TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN))"""
+    return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+
+
+@_ratio("higher", SIGNED_UNIT, "the labels and the predictions are all one class")
+def kappa(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """(accuracy - chance agreement) / (1 - chance agreement)"""
+    return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
+@_ratio("higher", SIGNED_UNIT, ONE_CLASS)
+def informedness(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """recall + specificity - 1"""
+    return tp / (tp + fn) - fp / (fp + tn)
+
+
+@_ratio("higher", SIGNED_UNIT, "only one class among the predictions")
+def markedness(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """precision + NPV - 1"""
+    return tp / (tp + fp) - fn / (fn + tn)
+
+
+@_ratio("higher", POSITIVE, "no false positives, or no actual positives")
+def lr_positive(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """recall / FPR"""
+    return tp * (fp + tn) / ((tp + fn) * fp)
+
+
+@_ratio("lower", POSITIVE, "no true negatives, or no actual positives")
+def lr_negative(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """FNR / specificity"""
+    return fn * (fp + tn) / ((tp + fn) * tn)
+
+
+@_ratio("higher", POSITIVE, "no false positives, or no false negatives")
+def diagnostic_odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """TP TN / (FP FN)"""
+    return tp * tn / (fp * fn)
+
+
+@_ratio("higher", POSITIVE, "no actual positives, or no predicted positives")
+def lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """precision / prevalence"""
+    return tp * (tp + fp + fn + tn) / ((tp + fp) * (tp + fn))

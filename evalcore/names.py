@@ -1,0 +1,26 @@
+"""The words that the reporting tables reserve."""
+
+from typing import Literal
+
+ALL = "(all)"
+NULL = "(null)"
+OTHER = "(other)"
+
+Segment = tuple[str, str]
+"""A segment column and one of its values."""
+WHOLE: Segment = (ALL, ALL)
+
+WindowStatus = Literal["final", "provisional", "no_data", "blocked"]
+CheckStatus = Literal["ok", "breach", "unknown"]
+
+LEFT_OUT = {
+    "n_unlabelled": "no label yet",
+    "n_unknown_labels": "a label outside the classes",
+    "n_conflicting_labels": "labels that disagree, with no time to tell the latest",
+    "n_missing_predictions": "no usable prediction",
+    "n_invalid_scores": "a NULL, NaN or infinite score",
+    "n_invalid_weights": "a NULL, negative or infinite weight",
+    "n_duplicates": "an id that was logged again later",
+}
+"""The count that `evalcore_windows` keeps for each reason to leave a row out of some metrics."""
+ROW_COUNTS = ("n_predictions", "n_labelled", *LEFT_OUT)
