@@ -67,7 +67,10 @@ class Calendar:
             # Short windows are counted in elapsed time from each midnight, so a day of 25 hours has 25 hourly ones.
             yield from range(start, end, self.length if self.length <= HOUR else 2 * YEAR * days)
             if HOUR < self.length < DAY:
-                clock = (datetime.combine(day, time(), self.zone) + timedelta(0, offset) for offset in range(self.length, DAY, self.length))
+                clock = (
+                    datetime.combine(day, time(), self.zone) + timedelta(0, offset)
+                    for offset in range(self.length, DAY, self.length)
+                )
                 yield from sorted({int(moment.timestamp()) for moment in clock} - {start, end})
             day = following
 
@@ -77,7 +80,7 @@ def utc(instant: float) -> datetime:
 
 
 def wall_clock(instant: int, zone: ZoneInfo) -> int:
-    """The zone's clock at the instant, in seconds. A repeated hour counts as its first pass, so clocks never go back."""
+    """The zone's clock at the instant, in seconds. It stands still in a repeated hour's second pass."""
     moment = datetime.fromtimestamp(instant, zone)
     while moment.fold:
         instant += 60 - instant % 60

@@ -59,7 +59,11 @@ def binary_classes(
         wanted = "1"
     if wanted not in found and _YAML_WORDS.get(wanted) in found:
         wanted = _YAML_WORDS[wanted]
-    name = found.get(wanted, wanted) if not isinstance(positive, str) or spelling(positive) != wanted else class_name(positive)
+    name = (
+        found.get(wanted, wanted)
+        if not isinstance(positive, str) or spelling(positive) != wanted
+        else class_name(positive)
+    )
     others = [plain for plain in found if plain != wanted]
     if wanted in _ZERO_ONE and (not others or str(1 - int(wanted)) in others):
         return str(1 - int(wanted)), wanted
@@ -76,5 +80,7 @@ def several_classes(actual: Mapping[str, str], predicted: Mapping[str, str]) -> 
     """The classes of a model that declares none: only where labels and predictions agree on them."""
     if set(actual) != set(predicted):
         values = listing(sorted({**predicted, **actual}.values()), 100)
-        raise InputError(f"the labels and the predictions hold different values, so list the `classes`. Found: {values}")
+        raise InputError(
+            f"the labels and the predictions hold different values, so list the `classes`. Found: {values}"
+        )
     return declared_classes(sorted(actual.values(), key=lambda name: (len(name) * name.isdigit(), name)))

@@ -1,6 +1,7 @@
 """The errors that users see, and the guard that keeps secrets out of them."""
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
@@ -20,6 +21,10 @@ class InputError(EvalcoreError, ValueError):
     """The configuration or the data is wrong, so trying again will not help."""
 
     exit_status = 2
+
+
+class DeliveryError(EvalcoreError):
+    """A channel did not take a message. It stays pending for the next run."""
 
 
 def keep_secret(value: str) -> None:
@@ -50,6 +55,8 @@ def safe_errors() -> Iterator[None]:
     except EvalcoreError as error:
         raise type(error)(redact(str(error))) from None
     except Exception as error:
+        if os.environ.get("EVALCORE_DEBUG"):
+            raise
         cause = getattr(error, "orig", None) or error  # SQLAlchemy's wrapper adds the statement and its values
         raise EvalcoreError(redact(f"{type(cause).__name__}: {str(cause).strip()}")) from None
 

@@ -23,6 +23,8 @@ class Kind:
     """The metrics that summaries show, the most telling first."""
     pages: dict[str, float]
     """The metrics that page by default, and their parts of the false-alarm budget."""
+    tolls: dict[str, str]
+    """The metrics whose change, times their rows, counts something, and what."""
 
     @property
     def recipe(self) -> "Recipe":
@@ -38,6 +40,7 @@ BINARY = Kind(
     needs="`predicted`, or `score` with `threshold`",
     headline=("roc_auc", "average_precision", "precision", "recall", "specificity", "f1", "accuracy"),
     pages={"roc_auc": 6, "recall": 1, "specificity": 1},
+    tolls={"recall": "missed positives", "specificity": "false alarms"},
 )
 MULTICLASS = Kind(
     "multiclass",
@@ -47,6 +50,7 @@ MULTICLASS = Kind(
     needs="`predicted` or `scores`",
     headline=("accuracy", "roc_auc_macro", "f1_macro", "balanced_accuracy", "kappa", "mcc", "log_loss"),
     pages={"roc_auc_macro": 4, "balanced_accuracy": 2, "recall": 2},
+    tolls={"accuracy": "wrong predictions"},
 )
 REGRESSION = Kind(
     "regression",
@@ -56,5 +60,6 @@ REGRESSION = Kind(
     needs="`predicted`",
     headline=("mae", "rmse", "bias", "r2", "mape"),
     pages={"mae": 6, "rmse": 1, "bias": 2},
+    tolls={"mae": "units of absolute error"},
 )
 KINDS: dict[KindName, Kind] = {kind.name: kind for kind in (BINARY, MULTICLASS, REGRESSION)}

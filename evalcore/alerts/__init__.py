@@ -1,0 +1,1 @@
+"""Incidents, their messages, and the channels that carry them."""

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from evalcore.config.base import Severity
 
+Reason = Literal["opened", "escalated", "reminder", "refresh", "resolved", "test"]
+
 
 class Message(BaseModel):
     """Every text here is plain, and may hold users' values: each channel escapes it and cuts it to fit."""
@@ -16,7 +18,7 @@ class Message(BaseModel):
     key: str
     """The same for one incident's life; ASCII, at most 200 characters."""
     state: Literal["firing", "resolved"]
-    reason: Literal["opened", "escalated", "reminder", "refresh", "resolved", "test"]
+    reason: Reason
     monitor: str
     kind: Literal["model", "data"]
     severity: Severity

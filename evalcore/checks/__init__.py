@@ -1,0 +1,1 @@
+"""Summaries of windows in, verdicts out. Nothing here depends on how the windows were batched."""

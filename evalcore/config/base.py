@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
-from evalcore.errors import nearest
+from evalcore.errors import InputError, nearest
 
 Severity = Literal["warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("warning", "critical")
@@ -36,7 +36,7 @@ def parse_duration(given: object) -> timedelta:
         return timedelta()
     if match := re.fullmatch(_DURATION, str(given).strip()):
         return timedelta(**{_UNITS[match[2]]: float(match[1])})
-    raise ValueError(f"'{given}' is not a length of time. Write a number and a unit, such as 15m, 6h, 14d or 2w.")
+    raise InputError(f"'{given}' is not a length of time. Write a number and a unit, such as 15m, 6h, 14d or 2w.")
 
 
 def _known_zone(name: str) -> str:

@@ -31,7 +31,7 @@ _PLAIN_SCALARS = {
 class _Loader(yaml.CSafeLoader):
     """Leaves `yes`, `NO`, `007` and dates as text, as YAML 1.2 does, and refuses a repeated key."""
 
-    yaml_implicit_resolvers: dict[Any, Any] = {  # noqa: RUF012
+    yaml_implicit_resolvers: dict[Any, Any] = {
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in _PLAIN_SCALARS.items()]
     }
 

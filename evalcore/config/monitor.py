@@ -3,7 +3,7 @@
 import hashlib
 import json
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
@@ -13,6 +13,7 @@ from evalcore.config.base import Duration, Settings, Zone, parse_duration
 from evalcore.config.sources import BaselineSource, Label, Labels, Output, Predictions
 from evalcore.errors import listing
 from evalcore.kinds import KINDS, Kind, KindName
+from evalcore.secrecy import SecretUrl
 
 MOST_CLASSES = 300
 MOST_SEGMENTS = 10
@@ -108,7 +109,7 @@ class Monitor(Settings):
     """The channels that are told of its incidents."""
     remind_every: Duration | None = None
     """How often to repeat an open incident. Default: never."""
-    heartbeat: str | None = Field(default=None, repr=False, pattern="^https?://")
+    heartbeat: SecretUrl | None = None
     """A URL to call after each run that succeeds, for a service that notices silence."""
     owner: str | None = None
     """Who answers for the model; shown in alerts."""
@@ -147,7 +148,9 @@ class Monitor(Settings):
         if not (output.predicted or output.scores or (output.score and output.threshold is not None)):
             raise ValueError(f"`{key}` needs {kind.needs}")
         classes = self.known_classes
-        if output.scores and sorted(map(str, map(spelling, output.scores))) != sorted(map(str, map(spelling, classes or ()))):
+        if output.scores and sorted(map(str, map(spelling, output.scores))) != sorted(
+            map(str, map(spelling, classes or ()))
+        ):
             raise ValueError(f"`{key}.scores` needs one column for each of the classes: {listing(classes or ())}")
 
     @model_validator(mode="after")

@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_valida
 from evalcore.alerts.channels import AnyChannel
 from evalcore.config.base import Settings
 from evalcore.config.monitor import Monitor
-from evalcore.errors import InputError, keep_secret, keep_url_secrets, nearest
+from evalcore.errors import InputError, keep_url_secrets, nearest
 
 _FILE_DATABASE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?!:memory:|md:|file:)([^?]+)(.*)")
 _MONITOR_NAME = r"\w[\w.-]{0,99}"
@@ -51,7 +51,6 @@ class Project(Settings):
             sources = (monitor.predictions, monitor.labels, monitor.baseline)
             if not self.warehouse and any(source and (source.table or source.query) for source in sources):
                 raise ValueError(f"monitors.{name} reads a table or query, so `warehouse` is needed")
-            keep_secret(monitor.heartbeat or "")
         return self
 
     @property

@@ -30,6 +30,8 @@ class Source(Settings):
     @field_validator("file")
     @classmethod
     def _beside_the_configuration(cls, file: str | None, info: ValidationInfo) -> str | None:
+        if file and "://" in file:
+            raise ValueError("only local files can be read. Load a remote one into the warehouse, or download it.")
         folder = (info.context or {}).get("folder", Path.cwd())
         return file and str(folder / Path(file).expanduser())
 

@@ -1,10 +1,9 @@
 """Array types, and arithmetic on many groups of rows at once."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,12 +77,13 @@ class Groups:
 def combine(join: Callable[[list[Any]], Array], trees: Sequence[Tree]) -> Tree:
     """Join like-shaped dataclasses of arrays, field by field."""
     first: Any = trees[0]
+    joined: Tree = first
     if isinstance(first, np.ndarray):
-        return join(list(trees))  # type: ignore[return-value]
-    if not dataclasses.is_dataclass(first):
-        return trees[0]
-    names = [field.name for field in dataclasses.fields(first)]
-    return type(first)(**{name: combine(join, [getattr(tree, name) for tree in trees]) for name in names})  # type: ignore[misc,operator,no-any-return]
+        joined = cast(Tree, join(list(trees)))
+    elif hasattr(first, "__dataclass_fields__"):
+        fields = {name: combine(join, [getattr(tree, name) for tree in trees]) for name in first.__dataclass_fields__}
+        joined = type(first)(**fields)
+    return joined
 
 
 def take(tree: Tree, index: Any) -> Tree:

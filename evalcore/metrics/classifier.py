@@ -1,6 +1,7 @@
 """What binary and multi-class models share: from rows to a state."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def summarise(sample: Sample, context: Context) -> State:
                 outputs=outputs,
                 ranks=labelled.ranks(),
                 calibration=labelled.calibration(~((outputs.lowest < 0) | (outputs.highest > 1))),
-                expectation=scale and scores.expectation(scale, classes),
+                expectation=scores.expectation(scale, classes) if scale else None,
                 pairwise_auc=labelled.auc_against_each(classes) if several else None,
             )
         )
@@ -57,7 +58,7 @@ def summarise(sample: Sample, context: Context) -> State:
     if several:
         variance = sample.outcomes.groups.sum(influence**2) / np.isfinite(state.ranks.auc).sum(1) ** 2
         variance[:] = np.nan if sample.binned else variance
-    return State(**vars(state) | {"confusion": confusion, "macro_auc_variance": variance})
+    return replace(state, confusion=confusion, macro_auc_variance=variance)
 
 
 def pair(champion: Sample, challenger: Sample, context: Context) -> Paired:

@@ -5,16 +5,25 @@ from typing import Protocol
 
 import numpy as np
 
-from evalcore.metrics.arrays import Floats, Mask, defined_mean
-from evalcore.metrics.definition import Estimate
+from evalcore.metrics.arrays import Floats, Groups, Mask, defined_mean
+from evalcore.metrics.definition import REAL, Estimate, Metric
 from evalcore.metrics.drift import DRIFT_METRICS, Histograms
 from evalcore.metrics.figures import Figures, Sheet
 from evalcore.metrics.paired import Paired
 from evalcore.metrics.ranking import BINNING
-from evalcore.metrics.sample import Sample
+from evalcore.metrics.sample import Entries, Sample
 from evalcore.metrics.scale import Scale
 from evalcore.metrics.state import Context, State
 from evalcore.names import ALL
+
+ESTIMATE_ERROR: Metric[Estimate] = Metric(
+    "estimate_error",
+    "The estimate less the real value, for `roc_auc`, `roc_auc_macro` and `accuracy`",
+    None,
+    REAL,
+    "the estimate or the real value is undefined",
+    lambda error: error,
+)
 
 
 class Recipe(Protocol):
@@ -52,6 +61,7 @@ def measure(
     sheet = Sheet(len(empty)).section(unless=empty, reason="no rows")
     recipe.measure(sheet, state, context)
     recipe.measure_without_labels(sheet, state, context)
+    _measure_estimate_errors(sheet)
     if state.outputs and baseline_histograms is not None:
         histograms = Histograms(state.outputs.histogram, baseline_histograms)
         for metric in DRIFT_METRICS:
@@ -65,3 +75,19 @@ def measure(
     if binned and state.ranks:
         sheet.measure(BINNING, state.ranks, context.classes if state.ranks.auc.shape[1] > 1 else (ALL,))
     return sheet.figures()
+
+
+def _measure_estimate_errors(sheet: Sheet) -> None:
+    for name in ("roc_auc", "roc_auc_macro", "accuracy"):
+        real, estimated = sheet.find(name), sheet.find(f"estimated_{name}")
+        if real and estimated:
+            error = Estimate(estimated.value - real.value, variance=real.variance, size=real.size)
+            sheet.add(replace(ESTIMATE_ERROR, name=f"{name}_{ESTIMATE_ERROR.name}"), error)
+
+
+def example_sample(classes: int, score_columns: int, challenger_columns: int | None) -> Sample:
+    """A group of no rows, from which to learn what figures a model has."""
+    nothing = np.zeros(0, np.int16 if classes else float)
+    entries = Entries(Groups.of_sizes([0]), nothing, nothing, np.zeros(0))
+    challenger = None if challenger_columns is None else Sample(entries, (entries,) * challenger_columns)
+    return Sample(entries, (entries,) * score_columns, challenger)

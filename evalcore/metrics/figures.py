@@ -27,6 +27,8 @@ class Figures:
     reason: Array
     kept: Mask
     """False where a figure is not worth a row: see the pairs of many classes."""
+    comparable: frozenset[str]
+    """The metrics that have a standard error, and so can be compared with a baseline."""
 
     @cached_property
     def columns(self) -> dict[Key, int]:
@@ -80,8 +82,12 @@ class Sheet:
                 *[nothing if part is None else part.reshape(shape) for part in numbers],  # type: ignore[arg-type]
                 reason,
                 np.ones(shape, bool) if kept is None else kept,
+                frozenset([] if estimate.variance is None else [self.prefix + metric.name + suffix]),
             )  # type: ignore[call-arg]
         )
+
+    def find(self, name: str) -> Figures | None:
+        return next((part for part in self._parts if part.keys == [(name, ALL)]), None)
 
     def figures(self) -> Figures:
         def joined(name: str) -> Array:
@@ -91,4 +97,5 @@ class Sheet:
         value, low, high, variance, size = np.where(np.isfinite(numbers) & np.isfinite(numbers[0]), numbers, np.nan)
         keys = [key for part in self._parts for key in part.keys]
         metrics = [metric for part in self._parts for metric in part.metrics]
-        return Figures(keys, metrics, value, low, high, variance, size, joined("reason"), joined("kept"))
+        comparable = frozenset().union(*[part.comparable for part in self._parts])
+        return Figures(keys, metrics, value, low, high, variance, size, joined("reason"), joined("kept"), comparable)

@@ -28,7 +28,7 @@ def with_interval(confusion: Confusion, value: Floats, slopes: Floats, range: Ra
 def macro_average(confusion: Confusion, name: str, range: Range) -> Estimate:
     cells = confusion.against_rest().cells
     values = FORMULAS[name](cells)
-    nudged = FORMULAS[name](cells[:, None] + np.eye(4)[:, :, None, None] * (STEP * 1j))  # type: ignore[arg-type]
+    nudged = FORMULAS[name](cells[:, None] + np.eye(4)[:, :, None, None] * (STEP * 1j))
     defined = np.isfinite(values)
     slopes = np.where(defined, nudged.imag / STEP, 0) / defined.sum(1, keepdims=True)
     return with_interval(confusion, defined_mean(values), slopes, range)

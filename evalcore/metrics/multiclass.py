@@ -65,8 +65,10 @@ def _covering(estimate: Estimate, per_class: Floats, classes: Sequence[str]) -> 
     reason = np.full(len(per_class), None)
     missing = np.isnan(per_class)
     for group in np.flatnonzero(missing.any(1) & ~missing.all(1)):
-        left_out = [classes[index] for index in np.flatnonzero(missing[group])]
-        reason[group] = f"covers {len(classes) - len(left_out)} of {len(classes)} classes; undefined for {listing(left_out)}"
+        left_out = [classes[index] for index in np.flatnonzero(missing[group]).tolist()]
+        reason[group] = (
+            f"covers {len(classes) - len(left_out)} of {len(classes)} classes; undefined for {listing(left_out)}"
+        )
     return replace(estimate, reason=reason)
 
 

@@ -12,7 +12,7 @@ from evalcore.metrics.balance import chi_square_p
 from evalcore.metrics.counts import effective_share
 from evalcore.metrics.definition import REAL, SIGNED_UNIT, UNIT, Estimate, Family
 from evalcore.metrics.sample import ABSENT, Entries, Sample
-from evalcore.metrics.scores import SortedScores
+from evalcore.metrics.scores import LabelledScores, SortedScores
 
 _NO_PAIRS = "no labelled rows that both models predicted"
 _NO_RANKING = "the rows that both models scored lack a class, or were binned"
@@ -53,15 +53,20 @@ class Paired:
             return paired
         differences, influence = [], np.zeros(len(both))
         for positive, *columns in zip(positives, champion.scored, challenger.scored, strict=True):
-            unscored = np.isnan(columns[0].score) | np.isnan(columns[1].score)
-            old, new = (
-                SortedScores(replace(column, score=np.where(unscored, np.nan, column.score))).against(positive)
-                for column in columns
-            )
+            old, new = _on_common_rows(columns, positive)
             differences.append(new.ranking.auc - old.ranking.auc)
             influence += new.auc_influence() - old.auc_influence()
         variance = ours.groups.sum(influence**2) / np.isfinite(differences).sum(0) ** 2
         return replace(paired, auc_difference=defined_mean(np.array(differences), axis=0), auc_variance=variance)
+
+
+def _on_common_rows(columns: Sequence[Entries], positive: int) -> list[LabelledScores]:
+    scores = np.array([column.score for column in columns])
+    scores[:, np.isnan(scores).any(0)] = np.nan
+    return [
+        SortedScores(replace(column, score=score)).against(positive)
+        for column, score in zip(columns, scores, strict=True)
+    ]
 
 
 def _two_sided(tail: Floats, difference: Floats) -> Estimate:

@@ -119,7 +119,7 @@ def rank(groups: Groups, sorted_score: Floats, is_positive: Mask, weight: Floats
         opens[ties[1:-1]] = opens_group[ties[1:-1]] | any_positive[1:] | any_positive[:-1]
     blocks = Groups(np.flatnonzero(opens))
     positive: Array = blocks.sum(is_positive if weight is None else is_positive * weight)
-    negative = blocks.sizes - positive if weight is None else blocks.sum(~is_positive * weight)
+    negative: Array = blocks.sizes - positive if weight is None else blocks.sum(~is_positive * weight)
     return Ranking(Groups(np.searchsorted(blocks.starts, groups.starts)), positive, negative), blocks
 
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Array, Floats
+from evalcore.metrics.arrays import Floats
 from evalcore.metrics.counts import FN, FP, TN, TP, Counts
 from evalcore.metrics.definition import POSITIVE, SIGNED_UNIT, UNIT, Better, Estimate, Family, Metric, Range
 
-Formula = Callable[[Array, Array, Array, Array], Array]
+Formula = Callable[[Floats, Floats, Floats, Floats], Floats]
 
 RATIOS: Family[Counts] = Family("From counts")
 FORMULAS: dict[str, Callable[[Floats], Floats]] = {}
@@ -29,7 +29,11 @@ _CELL_NAMES = ("TP", "FP", "FN", "TN")
 
 def proportion(name: str, hits: list[int], misses: list[int], better: Better, undefined: str) -> Metric[Counts]:
     def written(cells: list[int]) -> str:
-        return "N" if len(cells) == 4 else ("{}" if len(cells) == 1 else "({})").format(" + ".join(_CELL_NAMES[cell] for cell in cells))
+        return (
+            "N"
+            if len(cells) == 4
+            else ("{}" if len(cells) == 1 else "({})").format(" + ".join(_CELL_NAMES[cell] for cell in cells))
+        )
 
     formula = f"{written(hits)} / {written(hits + misses)}"
     return Metric(name, formula, better, UNIT, undefined, lambda counts: intervals.wilson(*counts.share(hits, misses)))
@@ -94,54 +98,54 @@ def f1(counts: Counts) -> Estimate:
 
 
 @_ratio("higher", UNIT, ONE_CLASS)
-def balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def balanced_accuracy(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """(recall + specificity) / 2"""
     return (tp / (tp + fn) + tn / (tn + fp)) / 2
 
 
 @_ratio("higher", SIGNED_UNIT, "only one class among the labels or the predictions")
-def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def mcc(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """(TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN))"""
     return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
 
 
 @_ratio("higher", SIGNED_UNIT, "the labels and the predictions are all one class")
-def kappa(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def kappa(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """(accuracy - chance agreement) / (1 - chance agreement)"""
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
 @_ratio("higher", SIGNED_UNIT, ONE_CLASS)
-def informedness(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def informedness(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """recall + specificity - 1"""
     return tp / (tp + fn) - fp / (fp + tn)
 
 
 @_ratio("higher", SIGNED_UNIT, "only one class among the predictions")
-def markedness(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def markedness(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """precision + NPV - 1"""
     return tp / (tp + fp) - fn / (fn + tn)
 
 
 @_ratio("higher", POSITIVE, "no false positives, or no actual positives")
-def lr_positive(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def lr_positive(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """recall / FPR"""
     return tp * (fp + tn) / ((tp + fn) * fp)
 
 
 @_ratio("lower", POSITIVE, "no true negatives, or no actual positives")
-def lr_negative(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def lr_negative(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """FNR / specificity"""
     return fn * (fp + tn) / ((tp + fn) * tn)
 
 
 @_ratio("higher", POSITIVE, "no false positives, or no false negatives")
-def diagnostic_odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def diagnostic_odds_ratio(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """TP TN / (FP FN)"""
     return tp * tn / (fp * fn)
 
 
 @_ratio("higher", POSITIVE, "no actual positives, or no predicted positives")
-def lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+def lift(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """precision / prevalence"""
     return tp * (tp + fp + fn + tn) / ((tp + fp) * (tp + fn))

@@ -19,6 +19,8 @@ class Outputs:
     lowest: Floats
     highest: Floats
     mean: Floats
+    outside: Floats
+    """The share that cannot be probabilities."""
     histogram: Floats
     """Effective rows in each of the baseline's deciles; NaN with no baseline."""
 
@@ -61,8 +63,14 @@ class SortedScores:
             histogram[:, :count] = self._bins(scale.deciles).sum(weight).reshape(-1, count)[:, ::-1]
             histogram *= self._rows_per_weight[:, None]
         ends = np.append(self.score, np.nan)
-        lowest, highest = (ends[np.where(groups.sizes > 0, at, -1)] for at in (groups.starts[1:] - 1, groups.starts[:-1]))
-        return Outputs(lowest, highest, groups.sum(times(self.score, weight)) / self._total, histogram)
+        lowest, highest = (
+            ends[np.where(groups.sizes > 0, at, -1)] for at in (groups.starts[1:] - 1, groups.starts[:-1])
+        )
+        outside = np.zeros(len(groups))
+        if (lowest < 0).any() or (highest > 1).any():
+            outside = groups.sum(times((self.score < 0) | (self.score > 1), weight))
+        mean = groups.sum(times(self.score, weight)) / self._total
+        return Outputs(lowest, highest, mean, outside / self._total, histogram)
 
     def expectation(self, scale: Scale, classes: int) -> Expectation:
         entries = self.entries
@@ -103,7 +111,9 @@ class LabelledScores:
         ranking, square = self.ranking, self.entries.square
         if square is None:
             return ranking.summary(ranking.positives, ranking.negatives)
-        positive, negative = (self.entries.groups.sum(square * side) for side in (self._is_positive, ~self._is_positive))
+        positive, negative = (
+            self.entries.groups.sum(square * side) for side in (self._is_positive, ~self._is_positive)
+        )
         return ranking.summary(ranking.positives**2 / positive, ranking.negatives**2 / negative)
 
     def calibration(self, probabilities: Mask) -> Calibration:

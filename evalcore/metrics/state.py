@@ -28,6 +28,10 @@ class State:
     challenger: "State | None" = None
     paired: Paired | None = None
 
+    @property
+    def histograms(self) -> Floats | None:
+        return self.outputs.histogram if self.outputs else None
+
 
 @dataclass(frozen=True)
 class Context:

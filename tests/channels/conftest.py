@@ -1,6 +1,6 @@
 import pytest
 
-from evalcore.alerts.channels import _http
+from evalcore.alerts import http
 
 
 @pytest.fixture(autouse=True)
@@ -15,5 +15,5 @@ def pauses(monkeypatch):
         def monotonic():
             return sum(slept)
 
-    monkeypatch.setattr(_http, "time", Clock)
+    monkeypatch.setattr(http, "time", Clock)
     return slept

@@ -7,7 +7,8 @@ import traceback
 import pytest
 
 from evalcore import errors
-from evalcore.alerts.channels import CHANNEL_TYPES, DeliveryError
+from evalcore.alerts.channels import CHANNEL_TYPES
+from evalcore.errors import DeliveryError
 from support.programs import free_port
 from support.receiver import Receiver, Reply
 from support.vendors import ROUTING_KEY, PagerDuty, Slack, Teams, Vendor, channel, message, texts

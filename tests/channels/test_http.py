@@ -5,7 +5,8 @@ from email.utils import format_datetime
 import pytest
 from pydantic import SecretStr
 
-from evalcore.alerts.channels import DeliveryError, _http
+from evalcore.alerts import http
+from evalcore.errors import DeliveryError
 from support.receiver import Receiver, Reply
 
 
@@ -16,7 +17,7 @@ def server():
 
 
 def post(url, **headers):
-    _http.post(SecretStr(url), {"n": 1}, {name: SecretStr(value) for name, value in headers.items()})
+    http.post(SecretStr(url), {"n": 1}, {name: SecretStr(value) for name, value in headers.items()})
 
 
 @pytest.mark.parametrize(("status", "tries"), [(301, 1), (400, 1), (401, 1), (410, 1), (429, 3), (500, 3), (503, 3)])
@@ -61,7 +62,7 @@ def test_pauses_share_one_budget(server, pauses):
 
 
 def test_a_server_that_never_answers_times_out(monkeypatch):
-    monkeypatch.setattr(_http, "TIMEOUT", 0.05)
+    monkeypatch.setattr(http, "TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(DeliveryError, match="Timeout"):
         post(f"http://127.0.0.1:{mute.getsockname()[1]}")
 

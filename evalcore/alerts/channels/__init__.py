@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Field
 
-from evalcore.alerts.channels.base import Channel, DeliveryError
+from evalcore.alerts.channels.base import Channel
 from evalcore.errors import listing, nearest
 
-__all__ = ["CHANNEL_TYPES", "AnyChannel", "Channel", "DeliveryError"]
+__all__ = ["CHANNEL_TYPES", "AnyChannel", "Channel"]
 
 CHANNEL_TYPES: dict[str, type[Channel]] = {
     get_args(member.model_fields["type"].annotation)[0]: member

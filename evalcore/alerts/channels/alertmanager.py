@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, SecretStr, field_validator
 
-from evalcore.alerts.channels._http import post
-from evalcore.alerts.channels._secrets import Headers, SecretUrl
 from evalcore.alerts.channels._text import LONGEST_LINE, as_lines, cut, defuse, details, runbook_link
 from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.http import post
 from evalcore.alerts.message import Message
 from evalcore.config.base import SEVERITIES, Duration, Severity
+from evalcore.secrecy import Headers, SecretUrl
 
 _API = "/api/v2/alerts"
 _OWN_LABELS = ("alertname", "monitor", "kind", "severity", "incident")

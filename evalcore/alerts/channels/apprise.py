@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
-from evalcore.alerts.channels._secrets import Secret, quiet_libraries, without_echoes
 from evalcore.alerts.channels._text import (
     LONGEST_LINE,
     as_lines,
@@ -18,8 +17,10 @@ from evalcore.alerts.channels._text import (
     runbook_link,
     utf8_size,
 )
-from evalcore.alerts.channels.base import Channel, DeliveryError
+from evalcore.alerts.channels.base import Channel
 from evalcore.alerts.message import Message
+from evalcore.errors import DeliveryError
+from evalcore.secrecy import Secret, quiet_libraries, without_echoes
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

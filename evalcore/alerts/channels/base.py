@@ -4,11 +4,6 @@ from typing import Any, ClassVar
 
 from evalcore.alerts.message import Message
 from evalcore.config.base import Settings, Severity
-from evalcore.errors import EvalcoreError
-
-
-class DeliveryError(EvalcoreError):
-    """The channel did not take the message. It stays pending for the next run."""
 
 
 class Channel(Settings):

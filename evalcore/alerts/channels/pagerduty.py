@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalcore.alerts.channels._http import post
-from evalcore.alerts.channels._secrets import Secret, SecretUrl
 from evalcore.alerts.channels._text import by_label, cut, details, headline, runbook_link
 from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.http import post
 from evalcore.alerts.message import Message
 from evalcore.config.base import Severity
+from evalcore.secrecy import Secret, SecretUrl
 
 _SUMMARY = 1_024
 _NAME = 255

@@ -3,11 +3,11 @@
 import html
 from typing import Any, Literal
 
-from evalcore.alerts.channels._http import post
-from evalcore.alerts.channels._secrets import SecretUrl
 from evalcore.alerts.channels._text import as_lines, cut, details, headline, runbook_link, title, utf8_size
 from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.http import post
 from evalcore.alerts.message import Message
+from evalcore.secrecy import SecretUrl
 
 _HEADER = 150
 _SECTION = 3_000

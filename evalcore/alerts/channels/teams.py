@@ -3,11 +3,11 @@
 import json
 from typing import Any, Literal
 
-from evalcore.alerts.channels._http import post
-from evalcore.alerts.channels._secrets import SecretUrl
 from evalcore.alerts.channels._text import LONGEST_LINE, cut, defuse, details, runbook_link, title
 from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.http import post
 from evalcore.alerts.message import Message
+from evalcore.secrecy import SecretUrl
 
 _TITLE = 300
 _COLOURS = {"warning": "Warning", "critical": "Attention"}

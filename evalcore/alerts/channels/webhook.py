@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalcore.alerts.channels._http import post
-from evalcore.alerts.channels._secrets import Headers, SecretUrl
 from evalcore.alerts.channels._text import by_label
 from evalcore.alerts.channels.base import Channel
+from evalcore.alerts.http import post
 from evalcore.alerts.message import Message
+from evalcore.secrecy import Headers, SecretUrl
 
 
 class WebhookChannel(Channel):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from pydantic import SecretStr
 
-from evalcore.alerts.channels._secrets import quiet_libraries, without_echoes
-from evalcore.alerts.channels.base import DeliveryError
+from evalcore.errors import DeliveryError
+from evalcore.secrecy import quiet_libraries, without_echoes
 
 TIMEOUT = 5.0
 PATIENCE = 5.0

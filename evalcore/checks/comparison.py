@@ -1,0 +1,97 @@
+"""Each watch's evidence, for every window, segment and class, held to its part of the budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from evalcore.checks.evidence import Evidence, Reference, fit_reference, weigh
+from evalcore.checks.rule import DATA_SHARE, DRIFT, ESTIMATED, Rule, Watch
+from evalcore.checks.summary import Baseline, Series, Summary, aligned
+from evalcore.metrics.arrays import Floats, Mask, combine
+from evalcore.metrics.drift import DRIFT_BINS
+from evalcore.metrics.figures import Key
+
+_LOOKS = 3.0
+"""The pools overlap so much that together they fire about as often as this many separate tests."""
+_SEGMENTS_SHARE = 0.35
+_LINGERING = 30
+_TRUST_LEVEL = 0.005  # doubting an estimate wakes nobody, so it is outside the budget
+_LEAST_DRIFT_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Arrays are shaped (window, segment, class)."""
+
+    watch: Watch
+    evidence: Evidence
+    level: Floats
+    """The baseline's, shaped (segment, class)."""
+    margin: Floats
+    """How far the evidence is past its threshold."""
+    lingering: Mask
+    p: Floats
+
+    @property
+    def breach(self) -> Mask:
+        return self.evidence.decided & (self.margin > 0)
+
+
+class Comparer:
+    def __init__(self, rule: Rule, baseline: Baseline, summaries: Sequence[Summary | None]) -> None:
+        self.rule, self.baseline, self.segments = rule, baseline, baseline.pooled.segments
+        self.series = Series.of(summaries, self.segments, rule.keys)
+        self._healthy = Series.of(baseline.windows, self.segments, rule.keys)
+        self._pooled = Series.of([baseline.pooled], self.segments, rule.keys)
+        self._variance = aligned(baseline.pooled, baseline.variance, rule.keys)
+        usable = [watch for watch in rule.watches if np.isfinite(self._pooled.pick(watch.keys)[0]).any()]
+        self._per_weight = rule.budget * (1 - DATA_SHARE) / (sum(watch.weight for watch in usable) or 1)
+
+    def baseline_value(self, key: Key) -> Floats:
+        """Per segment."""
+        return self._pooled.pick([key])[0][0, :, 0]
+
+    def _reference(self, watch: Watch) -> Reference:
+        value, size = _as_tested(watch, *self._pooled.pick(watch.keys))
+        variance = self._variance[:, [self._pooled.columns[key] for key in watch.keys]].ravel()
+        if watch.name == DRIFT:
+            variance = 2 / size[0]
+        healthy = _as_tested(watch, *self._healthy.pick(watch.keys))
+        return fit_reference((value[0], size[0], variance), healthy, watch.shape, watch.least, self.rule.spans)
+
+    def compare(self, watch: Watch, usable: Mask, first: int) -> Comparison:
+        """Judge the windows from `first` on. Those that are not `usable` count neither as evidence nor as history."""
+        value, size = _as_tested(watch, *self.series.pick(watch.keys))
+        reference, shape = self._reference(watch), (len(self.segments), len(watch.keys))
+        value = np.where(usable[:, None], value, np.nan)
+        flat = weigh(value, size, first, reference, watch.shape, watch.worse, self.rule.spans)
+        evidence = combine(lambda arrays: arrays[0].reshape(-1, *shape), [flat])
+        parts = len(self.segments) - 1
+        share = np.array([1 - _SEGMENTS_SHARE * bool(parts)] + [_SEGMENTS_SHARE / max(parts, 1)] * parts)[:, None]
+        tests = _LOOKS * (1 if watch.worse else 2)
+        level = (self._per_weight * watch.weight * share / len(watch.keys) if watch.weight else _TRUST_LEVEL) / tests
+        lingering = evidence.decided & (evidence.lingering_z > -ndtri(np.minimum(level * _LINGERING, 0.05)))
+        p = np.where(
+            evidence.decided, 1 - (1 - np.minimum(ndtr(-evidence.plain_z) * tests / _LOOKS, 1)) ** _LOOKS, np.nan
+        )
+        p = np.where(p < 1e-8, ndtr(-evidence.plain_z) * tests, p)
+        return Comparison(watch, evidence, reference.level.reshape(shape), evidence.z + ndtri(level), lingering, p)
+
+
+def _as_tested(watch: Watch, value: Floats, size: Floats) -> tuple[Floats, Floats]:
+    """A column per segment and class."""
+    value, size = (part.reshape(len(part), part.shape[1] * part.shape[2]) for part in (value, size))
+    if watch.name == DRIFT:
+        # Few rows inflate PSI. Less that, its square root has an error that depends on the rows alone.
+        value = np.where(size >= _LEAST_DRIFT_ROWS, np.sqrt(np.maximum(value - (DRIFT_BINS - 1) / size, 0)), np.nan)
+    return value, size
+
+
+def as_shown(watch: Watch, value: float) -> float:
+    return max(value, 0) ** 2 if watch.name == DRIFT else value
+
+
+def is_estimate(watch: Watch) -> bool:
+    return watch.name.startswith(ESTIMATED)

@@ -1,0 +1,71 @@
+"""How much healthy windows differ beyond their sampling error.
+
+Variances are in units of the metric's `Shape.variance` at the baseline's level.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcore.checks.rolling import Trailing, delayed
+from evalcore.metrics.arrays import Floats
+
+MEMORY = 64
+"""How many recent windows add to what the baseline shows."""
+_PRIOR_WINDOWS = 6
+_LOOSE_CLIP, _TIGHT_CLIP = 64, 10
+
+
+@dataclass(frozen=True)
+class Spread:
+    variance: Floats
+    uncertainty: Floats
+    """The variance of that estimate."""
+
+
+def _sums(squares: Floats, sampling: Floats, spread: Floats) -> Floats:
+    """Each window's part in the estimate, along the second axis. Large windows tell the most."""
+    known = np.isfinite(squares) & np.isfinite(sampling)
+    weight = 1 / (sampling + spread) ** 2
+    return np.where(known[:, None], np.stack([weight, weight * squares, weight * sampling, weight**2], axis=1), 0)
+
+
+def _estimate(sums: Floats, prior: Floats) -> Spread:
+    weight, squares, sampling, weight_squares = np.moveaxis(sums, -2, 0)
+    # Sums of nothing can be left at a rounding error, rather than at 0.
+    seen = np.where(weight_squares > 0, weight**2 / weight_squares, 0)
+    seen = np.where(seen > 0.1, seen, 0)
+    excess = np.where(seen > 0, np.maximum(squares - sampling, 0) / weight, 0)
+    total = np.where(seen > 0, excess + sampling / weight, 0)
+    # Until there are a few windows to go by, a guess stands in for the missing ones.
+    guessed = np.maximum(_PRIOR_WINDOWS - seen, 0)
+    count = seen + guessed
+    return Spread((seen * excess + guessed * prior) / count, 2 * (seen * total**2 + guessed * prior**2) / count**2)
+
+
+def baseline_spread(scaled: Floats, sampling: Floats, prior: Floats) -> tuple[Floats, Floats]:
+    """The spread of the baseline's windows, shaped (window, series), and the sums that it rests on."""
+    known = np.isfinite(scaled) & np.isfinite(sampling)
+    count, spread, sums = known.sum(0), prior, np.zeros((4, len(prior)))
+    for _ in range(4):
+        weight = np.where(known, 1 / (sampling + spread), 0)
+        share = weight / weight.sum(0)
+        squares = (scaled - np.nansum(share * scaled, axis=0)) ** 2 / (1 - share)
+        sums = _sums(np.where(count > 1, squares, np.nan), sampling, spread).sum(0)
+        spread = _estimate(sums, prior).variance
+    return spread, sums
+
+
+def running_spread(scaled: Floats, sampling: Floats, spread: Floats, baseline_sums: Floats, prior: Floats) -> Spread:
+    """The spread as it is known before each window.
+
+    It is learned from the steps between neighbours, in which a lasting drop is a single step, and that one is clipped.
+    """
+    steps, sampling = (scaled - delayed(scaled, 1)) ** 2 / 2, (sampling + delayed(sampling, 1)) / 2
+    usual = spread
+    for clip in (_LOOSE_CLIP, _TIGHT_CLIP):
+        sums = _sums(np.minimum(steps, clip * (sampling + usual)), sampling, spread)
+        sums *= 2 / 3  # neighbouring steps share a window, so each tells less
+        known = _estimate(baseline_sums + delayed(Trailing(sums)(MEMORY), 1, fill=0), prior)
+        usual = np.maximum(known.variance, spread)
+    return known

@@ -1,0 +1,75 @@
+"""The fewest rows that a window can have without being unusual, given its weekday and hour."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from statistics import median_low
+
+from evalcore.calendar import DAY, WEEK, Calendar
+from evalcore.checks.spread import MEMORY
+
+_WEEKS = 4
+_USUAL_STEP = 0.15**2  # stands in until the windows show their own
+Slot = tuple[int, int, int]
+Count = tuple[int, float]
+"""A window's start and its rows."""
+
+
+def _slot(calendar: Calendar, start: int) -> Slot:
+    if calendar.length > DAY:
+        return 0, 0, 0
+    moment = calendar.local(start)
+    return moment.weekday(), moment.hour, moment.minute
+
+
+def _step(rows: float, before: float) -> float | None:
+    """The squared relative step between two windows' square roots, less what counting noise explains."""
+    if rows + before < 20:
+        return None
+    return 2 * ((math.sqrt(rows) - math.sqrt(before)) / (math.sqrt(rows) + math.sqrt(before))) ** 2 - 0.5 / (
+        rows + before
+    )
+
+
+class Traffic:
+    """Learns from the baseline's windows, then from each window that it is shown, in order."""
+
+    def __init__(self, calendar: Calendar, baseline: Sequence[Count], z: float) -> None:
+        self._calendar, self._z = calendar, z
+        self._horizon = _WEEKS * max(WEEK, calendar.length) + DAY // 2
+        self._baseline: dict[Slot, list[float]] = defaultdict(list)
+        self._recent: dict[Slot, deque[Count]] = defaultdict(lambda: deque(maxlen=_WEEKS))
+        self._baseline_steps = [_USUAL_STEP] * 2
+        self._steps: deque[Count] = deque()
+        for start, rows in baseline:
+            alike = self._baseline[_slot(calendar, start)]
+            if alike and (step := _step(rows, alike[-1])) is not None:
+                self._baseline_steps.append(step)
+            alike.append(rows)
+        self._quietest = min((rows for _, rows in baseline), default=math.nan)
+        self._baseline_total = sum(self._baseline_steps)
+
+    def _alike(self, start: int) -> list[float]:
+        return [rows for at, rows in self._recent[_slot(self._calendar, start)] if start - at <= self._horizon]
+
+    def expect(self, start: int) -> tuple[float, float]:
+        """The usual rows and the fewest; NaN with nothing to go by."""
+        recent, known = self._alike(start), self._baseline.get(_slot(self._calendar, start), [])
+        sample = recent if len(recent) >= 3 or not known else known
+        usual = median_low(sample) if sample else self._quietest
+        if not usual > 0:
+            return usual, usual
+        while self._steps and start - self._steps[0][0] > MEMORY * self._calendar.length:
+            self._steps.popleft()
+        count = len(self._baseline_steps) + len(self._steps)
+        variance = max((self._baseline_total + sum(step for _, step in self._steps)) / count, 0) + 0.35 / usual
+        # A fall of less than half is traffic, not a failed load.
+        return usual, usual * min(0.5, max(1 - self._z * math.sqrt(variance), 0) ** 2)
+
+    def learn(self, start: int, rows: float, unusual: bool) -> None:
+        """A lower level becomes usual in a few weeks. Silence never does."""
+        alike = self._alike(start)
+        if alike and not unusual and (step := _step(rows, alike[-1])) is not None:
+            self._steps.append((start, step))
+        if rows or not unusual:
+            self._recent[_slot(self._calendar, start)].append((start, rows))

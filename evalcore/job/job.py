@@ -1,0 +1,51 @@
+"""One monitor at one moment: what every step is given."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from evalcore.alerts.channels import Channel
+from evalcore.calendar import Moment
+from evalcore.config.loading import DEFAULT_CONFIG, Resolvers, load_project
+from evalcore.config.monitor import Monitor
+from evalcore.config.project import Project
+from evalcore.reporting.store import Store
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    monitor: Monitor = field(repr=False)
+    now: int
+    warehouse: SecretStr | None = field(repr=False)
+    store: Store = field(repr=False)
+    channels: dict[str, Channel] = field(repr=False)
+
+    @cached_property
+    def definition(self) -> str:
+        return self.monitor.definition
+
+
+def jobs_of(project: Project, monitors: Sequence[str] | None = None, now: Moment | None = None) -> list[Job]:
+    store, jobs = Store(project.reporting_url), []
+    for name in project.select(list(monitors or ())):
+        monitor = project.monitors[name]
+        moment = monitor.calendar.instant(now) if now else int(time.time())
+        jobs.append(
+            Job(name, monitor, moment, project.warehouse, store, {key: project.channels[key] for key in monitor.notify})
+        )
+    return jobs
+
+
+def load_jobs(
+    config: str | Path = DEFAULT_CONFIG,
+    monitors: Sequence[str] | None = None,
+    now: Moment | None = None,
+    resolvers: Resolvers | None = None,
+) -> list[Job]:
+    """A job for each named monitor, or for all. With `now`, later rows and labels do not exist."""
+    return jobs_of(load_project(config, resolvers), monitors, now)

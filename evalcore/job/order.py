@@ -1,0 +1,123 @@
+"""The order of the steps, written once. `steps` is the module of that name, or one that wraps its functions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydantic import SecretStr
+
+from evalcore.alerts.http import post
+from evalcore.calendar import Moment
+from evalcore.errors import DeliveryError, EvalcoreError, InputError, safe_errors
+from evalcore.job import steps as plain_steps
+from evalcore.job.alerting import alert_without_store
+from evalcore.job.job import Job
+from evalcore.job.outcome import Outcome
+from evalcore.job.planning import Plan
+from evalcore.reporting.monitors import monitor_state, update_monitor
+
+if TYPE_CHECKING:
+    from evalcore.job.batching import Batch
+    from evalcore.job.pulling import Pulled
+    from evalcore.job.reviewing import Judged
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs jobs. A failure is returned in the outcome, so that one monitor never stops the others."""
+
+    steps: Any = plain_steps
+    pull_all: Callable[[Job, Sequence["Batch"]], Iterator["Pulled | None"]] | None = None
+    """Pulls batches ahead or elsewhere, and yields them in order."""
+    on_progress: Callable[[Job, int, int], None] = lambda job, done, total: None
+
+    def run(self, job: Job) -> Outcome:
+        outcome = Outcome(job.name)
+        with _recording_failure(outcome), job.store.lock(f"{job.name}.run"):
+            last = self._evaluate(job, self.steps.plan_run(job), outcome)
+            try:
+                outcome.alerts = self.steps.alert(job, last)
+            finally:
+                self._write(job, last, outcome)
+            update_monitor(job.store, job.name, last_run_at=job.now, last_error=None)
+        if outcome.error:
+            self._alert_of_failure(job, outcome)
+        elif job.monitor.heartbeat and not outcome.alerts.undelivered:
+            _beat(job.monitor.heartbeat, outcome)
+        return outcome
+
+    def backfill(self, job: Job, start: Moment, end: Moment, resume: bool = True) -> Outcome:
+        outcome = Outcome(job.name)
+        with _recording_failure(outcome):
+            self._write(job, self._evaluate(job, self.steps.plan_backfill(job, start, end, resume), outcome), outcome)
+        return outcome
+
+    def baseline(self, job: Job) -> Outcome:
+        outcome = Outcome(job.name)
+        with _recording_failure(outcome):
+            record = self.steps.take_baseline(job)
+            state = "frozen" if record.frozen else "not frozen until its labels are in"
+            outcome.notes.append(f"Baseline {record.number} is from {record.description}, and is {state}.")
+        return outcome
+
+    def _evaluate(self, job: Job, plan: Plan, outcome: Outcome) -> "Judged | None":
+        """Write every batch but the last, which is returned: alerts go out before it is written."""
+        outcome.notes += plan.notes
+        steps, total, done = self.steps, sum(len(batch.work) for batch in plan.batches), 0
+        pulls = (
+            self.pull_all(job, plan.batches) if self.pull_all else (steps.pull(job, batch) for batch in plan.batches)
+        )
+        for batch in plan.batches:
+            self.on_progress(job, done, total)
+            pulled = next(pulls)
+            quality = steps.check_data(job, batch, pulled)
+            measured = steps.compute_metrics(job, batch, pulled)
+            judged: Judged = steps.compare_with_baseline(job, batch, measured, quality)
+            if batch.is_last:
+                return judged
+            self._write(job, judged, outcome)
+            done += len(batch.work)
+            del pulled, quality, measured, judged
+        return None
+
+    def _write(self, job: Job, judged: "Judged | None", outcome: Outcome) -> None:
+        if judged:
+            self.steps.write_back(job, judged)
+            outcome.count(judged)
+
+    def _alert_of_failure(self, job: Job, outcome: Outcome) -> None:
+        try:
+            with safe_errors():
+                # Someone who is still setting a monitor up sees the error, and nobody else needs to.
+                if outcome.error_status == InputError.exit_status and not _has_results(job):
+                    return
+                outcome.alerts.changes[:], earlier = [], outcome.alerts.changes[:]
+                outcome.alerts = self.steps.alert(job, failure=outcome.error)
+                outcome.alerts.changes[:0] = earlier
+                update_monitor(job.store, job.name, last_run_at=job.now, last_error=outcome.error)
+        except EvalcoreError:
+            outcome.alerts = alert_without_store(job, str(outcome.error), job.channels)
+
+
+def _has_results(job: Job) -> bool:
+    if not job.store.version():
+        return False
+    with job.store.reading() as connection:
+        return monitor_state(connection, job.name).revision > 0
+
+
+@contextmanager
+def _recording_failure(outcome: Outcome) -> Iterator[None]:
+    try:
+        with safe_errors():
+            yield
+    except EvalcoreError as error:
+        outcome.error, outcome.error_status = str(error), error.exit_status
+
+
+def _beat(url: SecretStr, outcome: Outcome) -> None:
+    try:
+        post(url, {"monitor": outcome.monitor})
+    except DeliveryError as error:
+        outcome.alerts.undelivered["heartbeat"] = str(error)

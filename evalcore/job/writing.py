@@ -1,0 +1,95 @@
+"""The last step: a batch's windows, replaced in one transaction."""
+
+import time
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from evalcore.job.due import merged
+from evalcore.job.job import Job
+from evalcore.job.reviewing import Judged
+from evalcore.metrics.classifier import expected_confusion
+from evalcore.reporting import replacing, tables
+from evalcore.reporting.backends.base import Columns
+from evalcore.reporting.monitors import save_backfill_progress
+from evalcore.reporting.rows import Places, texts, timestamps
+from evalcore.reporting.store import to_json
+from evalcore.verdict import OPINIONS
+
+
+def write_batch(job: Job, judged: Judged) -> None:
+    batch, name, rows = judged.batch, job.name, _rows(job, judged)
+    edges = batch.edges
+    with job.store.writing() as connection:
+        # If another run wrote since this batch was judged, its verdicts stand only until they are next judged.
+        current = replacing.take_turn(connection, name) == judged.revision
+        verdicts = _verdicts(judged, job.monitor.rule if current else None)
+        for span in merged([(each.start, each.end) for each in batch.work if each.scan]):
+            replacing.delete_windows(connection, name, span)
+        if again := [
+            {"start": each.start, **verdict}
+            for each, verdict in zip(batch.work, verdicts, strict=True)
+            if not each.scan
+        ]:
+            replacing.delete_checks(connection, name, (edges[0], edges[-1]))
+            replacing.update_verdicts(connection, name, again)
+        replacing.insert_rows(connection, job.store.backend, rows | _ledger(job, judged, verdicts))
+        replacing.mark_unjudged(connection, name, edges[-1])
+        if batch.request:
+            done = max([each.end for each in batch.work if each.scan], default=None)
+            if batch.is_last or done:
+                save_backfill_progress(
+                    connection, name, batch.request, None if batch.is_last else done, int(time.time())
+                )
+
+
+@np.errstate(all="ignore")
+def _rows(job: Job, judged: Judged) -> dict[sa.Table, Columns]:
+    batch, measured, classes = judged.batch, judged.measured, judged.batch.context.classes
+    at, segments, values, *found = zip(*judged.judgement.rows, strict=True)
+    checks = Places.of(job.name, batch.edges, np.array(at), segments, values).columns
+    rows: dict[sa.Table, Columns] = {
+        tables.checks: checks | dict(zip(("check_name", "status", "p_value", "detail"), map(texts, found), strict=True))
+    }
+    if measured is None:
+        return rows
+    pulled, state = measured.pulled, measured.pulled.state
+    places = Places.of(job.name, batch.edges, pulled.windows, *zip(*pulled.segments, strict=True))
+    statuses = texts(judged.judgement.statuses)[pulled.windows]
+    rows[tables.windows] = places.windows(pulled.counts, statuses, job.definition, batch.work[0].baseline_id)
+    rows[tables.metrics] = places.metrics(measured.figures, measured.baseline_values)
+    if state.confusion:
+        rows[tables.confusion] = places.confusion(state.confusion, expected_confusion(state), classes)
+    if state.ranks:
+        rows[tables.lift], rows[tables.curves] = places.lift(state, classes), places.curves(state, classes)
+    return rows
+
+
+def _verdicts(judged: Judged, rule: str | None) -> list[dict[str, Any]]:
+    return [
+        {"judged_by": rule, "status": status, "verdict": to_json(verdict)}
+        | {f"{name}_status": getattr(verdict, name).status for name in OPINIONS}
+        for verdict, status in zip(judged.judgement.verdicts, judged.judgement.statuses, strict=True)
+    ]
+
+
+def _ledger(job: Job, judged: Judged, verdicts: list[dict[str, Any]]) -> dict[sa.Table, Columns]:
+    times, settled_before = timestamps(judged.batch.edges), job.now - job.monitor.delay
+    entries = [
+        {
+            "monitor": job.name,
+            "window_start": times[at],
+            "window_end": times[at + 1],
+            "definition": job.definition,
+            "baseline_id": work.baseline_id,
+            "n_predictions": int(summary.profile["n_predictions"] or 0),
+            "settled": work.end <= settled_before,
+            "fingerprint": work.fingerprint,
+            "summary": to_json(summary),
+            **verdict,
+        }
+        for at, (work, summary, verdict) in enumerate(zip(judged.batch.work, judged.summaries, verdicts, strict=True))
+        if work.scan
+    ]
+    return {tables.ledger: {key: texts([entry[key] for entry in entries]) for key in entries[0]}} if entries else {}

@@ -1,0 +1,71 @@
+"""Figures, matrices and curves in long form: each row's group, and its columns."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evalcore.metrics.arrays import Array, Floats, Ints
+from evalcore.metrics.counts import Confusion
+from evalcore.metrics.figures import Figures
+from evalcore.metrics.ranking import LIFT_DEPTHS
+from evalcore.metrics.state import State
+from evalcore.names import ALL
+
+Long = tuple[Ints, dict[str, Array]]
+
+
+def score_labels(state: State, classes: Sequence[str]) -> Sequence[str]:
+    """The class label of each score column."""
+    return classes if state.ranks and state.ranks.auc.shape[1] > 1 else (ALL,)
+
+
+def figure_cells(figures: Figures) -> Long:
+    groups, columns = np.nonzero(figures.kept)
+    metric, label = np.array(figures.keys, object).T
+    numbers = {"value": figures.value, "ci_low": figures.low, "ci_high": figures.high, "reason": figures.reason}
+    return groups, {"class_label": label[columns], "metric": metric[columns]} | {
+        name: part[figures.kept] for name, part in numbers.items()
+    }
+
+
+def confusion_cells(confusion: Confusion, expected: Confusion | None, classes: Sequence[str]) -> Long:
+    groups, actual, predicted = np.indices(confusion.rows.shape).reshape(3, -1)
+    names = np.array(classes, object)
+    columns = {"actual": names[actual], "predicted": names[predicted], "n": confusion.rows.ravel().astype(np.int64)}
+    return groups, columns | {"weight": confusion.weight.ravel()} | (
+        {"estimated": expected.weight.ravel()} if expected else {}
+    )
+
+
+def lift_cells(state: State, classes: Sequence[str]) -> Long:
+    assert state.ranks is not None
+    groups, column, step = np.indices(state.ranks.gain.shape).reshape(3, -1)
+    gain, depth = state.ranks.gain.ravel(), LIFT_DEPTHS[step]
+    return groups, {
+        "class_label": np.array(score_labels(state, classes), object)[column],
+        "depth": depth,
+        "lift": gain / depth,
+        "gain": gain,
+    }
+
+
+def curve_points(state: State, classes: Sequence[str], groups: Ints) -> Iterator[tuple[str, str, Floats, Floats]]:
+    """Each curve's name, class label, x and y, shaped (group, point)."""
+    ranks, calibration = state.ranks, state.calibration
+    assert ranks is not None and calibration is not None
+    for column, label in enumerate(score_labels(state, classes)):
+        at = groups, column
+        tpr, fpr, weight = ranks.tpr[at], ranks.fpr[at], calibration.weight[at]
+        with np.errstate(all="ignore"):
+            tp, fp = tpr * ranks.positives[at][:, None], fpr * ranks.negatives[at][:, None]
+            weight = np.where(calibration.probabilities[at][:, None], weight, np.nan)
+            precision, promised, observed = (
+                tp / (tp + fp),
+                calibration.promised[at] / weight,
+                calibration.observed[at] / weight,
+            )
+        origin = tpr[:, :1] * fpr[:, :1] * 0
+        yield "roc", label, np.hstack([origin, fpr]), np.hstack([origin, tpr])
+        yield "precision_recall", label, tpr, precision
+        yield "calibration", label, promised, observed
+        yield "calibration_weight", label, promised, weight

@@ -1,0 +1,86 @@
+"""Figures as the long rows of the reporting tables, built column by column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pydantic_core
+
+from evalcore.metrics.arrays import Array, Floats, Ints
+from evalcore.metrics.counts import Confusion
+from evalcore.metrics.figures import Figures
+from evalcore.metrics.state import State
+from evalcore.metrics.tables import confusion_cells, curve_points, figure_cells, lift_cells
+from evalcore.names import ALL, ROW_COUNTS
+from evalcore.reporting.backends.base import Columns
+
+
+def texts(values: Sequence[Any]) -> Array:
+    column = np.empty(len(values), object)
+    column[:] = values
+    return column
+
+
+def timestamps(instants: Sequence[int]) -> Array:
+    return np.strings.replace(np.datetime_as_string(np.array(instants, "datetime64[s]")), "T", " ").astype(object)
+
+
+@dataclass(frozen=True)
+class Places:
+    """The five columns that the tables share, for each group."""
+
+    columns: dict[str, Array]
+
+    @classmethod
+    def of(
+        cls, monitor: str, edges: Sequence[int], windows: Ints, segments: Sequence[str], values: Sequence[str]
+    ) -> "Places":
+        times = timestamps(edges)
+        where = {"window_start": times[windows], "window_end": times[windows + 1]}
+        return cls(
+            {
+                "monitor": texts([monitor] * len(windows)),
+                **where,
+                "segment": texts(segments),
+                "segment_value": texts(values),
+            }
+        )
+
+    def rows(self, groups: Ints, columns: dict[str, Array]) -> Columns:
+        return {name: column[groups] for name, column in self.columns.items()} | columns
+
+    def windows(self, counts: Floats, statuses: Array, definition: str, baseline_id: str | None) -> Columns:
+        marks = {"definition": texts([definition] * len(counts)), "baseline_id": texts([baseline_id] * len(counts))}
+        return self.columns | {
+            "status": statuses,
+            **dict(zip(ROW_COUNTS, counts.T.astype(np.int64), strict=True)),
+            **marks,
+        }
+
+    def metrics(self, figures: Figures, baseline_values: Floats) -> Columns:
+        groups, columns = figure_cells(figures)
+        return self.rows(groups, columns | {"baseline_value": baseline_values[figures.kept]})
+
+    def confusion(self, confusion: Confusion, expected: Confusion | None, classes: Sequence[str]) -> Columns:
+        return self.rows(*confusion_cells(confusion, expected, classes))
+
+    def lift(self, state: State, classes: Sequence[str]) -> Columns:
+        return self.rows(*lift_cells(state, classes))
+
+    def curves(self, state: State, classes: Sequence[str]) -> Columns:
+        """For whole windows only, and to four decimals: they are for plotting."""
+        whole = np.flatnonzero(self.columns["segment"] == ALL)
+        found: list[tuple[Any, ...]] = []
+        for curve, label, x, y in curve_points(state, classes, whole):
+            drawn = np.isfinite(x + y).any(1)
+            points = [[_json(each) for each in axis[drawn].round(4).tolist()] for axis in (x, y)]
+            found += [(group, label, curve, *pair) for group, *pair in zip(whole[drawn].tolist(), *points, strict=True)]
+        groups, *columns = list(zip(*found, strict=True)) or [()] * 5
+        return self.rows(
+            np.array(groups, np.intp), dict(zip(("class_label", "curve", "x", "y"), map(texts, columns), strict=True))
+        )
+
+
+def _json(values: list[float]) -> str:
+    return pydantic_core.to_json(values, inf_nan_mode="null").decode()

@@ -1,0 +1,54 @@
+"""What the checks concluded about one window: all that an incident needs, and stored as JSON."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from evalcore.config.base import Severity
+from evalcore.names import CheckStatus
+
+
+class Held(IntEnum):
+    """Which model checks a window's bad data holds back."""
+
+    NONE = 0
+    LABELLED = 1
+    ALL = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    key: str
+    """The check and segment: the same in every window."""
+    severity: Severity
+    text: str
+    since: int
+    facts: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One group of checks on one window."""
+
+    status: CheckStatus = "unknown"
+    findings: list[Finding] = field(default_factory=list)
+    """The worst few, worst first."""
+    breaches: int = 0
+    lingering: list[str] = field(default_factory=list)
+    """The keys of checks that are short of a breach but not back to normal."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    data: Opinion
+    """The data checks on the predictions."""
+    label_data: Opinion
+    """Those on the labels, which can come long after."""
+    labelled: Opinion
+    """The model checks that need labels."""
+    outputs: Opinion
+    """Those that do not."""
+    held: Held = Held.NONE
+    coverage: float | None = None
+
+
+OPINIONS = ("data", "label_data", "labelled", "outputs")

@@ -1,0 +1,106 @@
+"""A window too large to fetch: the warehouse counts its rows in fine bins, one score column at a time."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+from evalcore.metrics.residuals import error_terms
+from evalcore.names import OTHER
+from evalcore.warehouse.cells import Cells, as_floats, counted_cells
+from evalcore.warehouse.decoding import TERM
+from evalcore.warehouse.dialects.base import Sql, number
+from evalcore.warehouse.segments import MOST_SEGMENT_VALUES
+from evalcore.warehouse.selection import Selection
+from evalcore.warehouse.session import Session
+
+BINS, SEGMENT_BINS = 2**16, 2**12
+_NEAREST_TO_CERTAIN = 1e-15
+
+
+@dataclass(frozen=True)
+class Bins:
+    cells: Cells
+    lossless: bool
+    """Whether every bin holds one distinct value."""
+
+
+class Binner:
+    def __init__(self, session: Session, selection: Selection) -> None:
+        self._session, self._selection = session, selection
+        numbers = selection.numbers
+        self.columns = [name for name in numbers if name not in ("actual", "weight")]
+        """The scores or, for regression, the predictions."""
+        extremes = [extreme(numbers[name]) for name in self.columns for extreme in (sa.func.min, sa.func.max)]
+        [(self._centre, *ends)] = session.rows(sa.select(sa.func.avg(numbers.get("actual", number(0))), *extremes))
+        self._ranges = {
+            name: (ends[2 * index] or 0.0, ends[2 * index + 1] or 0.0) for index, name in enumerate(self.columns)
+        }
+
+    def capped(self, segment: Sql) -> Sql:
+        commonest = sa.select(segment).group_by(segment).order_by(sa.func.count().desc(), segment)
+        values = [value for (value,) in self._session.rows(commonest.limit(MOST_SEGMENT_VALUES + 1))]
+        if len(values) <= MOST_SEGMENT_VALUES:
+            return segment
+        return sa.case((segment.in_(values[:MOST_SEGMENT_VALUES]), segment), else_=OTHER)
+
+    def _bin(self, name: str, bins: int) -> Sql:
+        value, (low, high) = self._selection.numbers[name], self._ranges[name]
+        if 0 <= low < high <= 1:
+            # Probabilities crowd at the ends, so they are binned by their log-odds.
+            pad = _NEAREST_TO_CERTAIN
+            value = sa.func.ln((value + number(pad)) / (1 - value + number(pad)))
+            low, high = (math.log((end + pad) / (1 - end + pad)) for end in (low, high))
+        return self._session.dialect.whole((value - number(low)) * number(bins / ((high - low) or 1)) + number(0.5))
+
+    def fetch(self, name: str | None, segment: Sql | None) -> Bins:
+        """Cells that hold one of `columns`, or none, as `score_0` or `predicted`."""
+        selection, regression = self._selection, "actual" in self._selection.numbers
+        weight = selection.numbers.get("weight", number(1))
+        keys = dict(selection.keys)
+        if "weight" in selection.numbers:
+            keys["weighed"] = sa.case((weight >= 0, 1), else_=0)
+        if regression:
+            keys["labelled"] = sa.case((selection.numbers["actual"].is_(None), 0), else_=1)
+        parts: dict[str, Sql] = {"weight": sa.case((weight >= 0, weight))}
+        if name:
+            keys["bin"] = sa.type_coerce(self._bin(name, BINS if segment is None else SEGMENT_BINS), sa.Integer)
+            parts["binned"] = selection.numbers[name]
+        if regression:
+            parts["actual"] = selection.numbers["actual"]
+        segments = {} if segment is None else {"segment_0": segment}
+        rows = sa.select(*[column.label(key) for key, column in (keys | segments | parts).items()]).subquery("binned").c
+        sums: dict[str, Sql] = {"weight": sa.func.sum(rows.weight), "square": sa.func.sum(rows.weight * rows.weight)}
+        if name:
+            sums |= {
+                "total": sa.func.sum(rows.binned),
+                "low": sa.func.min(rows.binned),
+                "high": sa.func.max(rows.binned),
+            }
+        if regression:
+            terms = error_terms(rows.binned, rows.actual, number(self._centre or 0), sa.func.abs, _over)
+            sums |= {"actual": sa.func.avg(rows.actual)}
+            sums |= {TERM + term: _over(sa.func.sum(value * rows.weight), sums["weight"]) for term, value in terms}
+        cells = counted_cells(
+            self._session, {key: rows[key] for key in keys}, {key: rows[key] for key in segments}, sums
+        )
+        return _with_bin_values(cells, "predicted" if regression else "score_0") if name else Bins(cells, True)
+
+
+def _over(dividend: Any, divisor: Any) -> Sql:
+    return sa.case((divisor == 0, number(0)), else_=dividend / divisor)
+
+
+def _with_bin_values(cells: Cells, name: str) -> Bins:
+    """Every entry of a bin gets the bin's mean, so that the bin is one tie."""
+    values = dict(cells.values)
+    total, low, high = (as_floats(values.pop(part)) for part in ("total", "low", "high"))
+    bins, index = np.unique(as_floats(cells.keys["bin"]), return_inverse=True)
+    lowest, highest = np.full(len(bins), np.nan), np.full(len(bins), np.nan)
+    np.fmin.at(lowest, index, low)
+    np.fmax.at(highest, index, high)
+    mean = np.clip(np.bincount(index, total) / np.bincount(index, cells.rows), lowest, highest)
+    return Bins(replace(cells, values=values | {name: pa.array(mean[index])}), not (lowest < highest).any())

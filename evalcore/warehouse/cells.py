@@ -1,0 +1,72 @@
+"""What comes back from a scan: columns, never rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+from evalcore.metrics.arrays import Array, Floats, Ints
+from evalcore.warehouse.dialects.base import Select, Sql
+from evalcore.warehouse.session import Session
+
+_ROWS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows that share their keys make a cell. A cell has one or more entries, which hold the values."""
+
+    keys: pa.Table
+    entries: Ints
+    """How many each cell has."""
+    values: dict[str, pa.Array]
+    rows: Floats | None
+    """How many rows each entry stands for; None for one each."""
+
+
+def as_numpy(column: pa.Array) -> Array:
+    """A view of numbers that have no NULL. Arrow's own conversion would import pandas."""
+    return np.from_dlpack(column)
+
+
+def as_floats(column: pa.Array | pa.ChunkedArray) -> Floats:
+    floats: Floats = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return floats
+
+
+def as_table(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pa.Table:
+    columns = list(zip(*rows, strict=True)) or [()] * len(names)
+    return pa.table(dict(zip(names, map(pa.array, columns), strict=False)))
+
+
+def grouped(session: Session, keys: Mapping[str, Sql], aggregates: Mapping[str, Sql]) -> Select:
+    """Keys of no known type are class labels, and come back as text."""
+    shown = [
+        (session.dialect.as_text(key) if isinstance(key.type, sa.types.NullType) else key).label(name)
+        for name, key in keys.items()
+    ]
+    counted = [sa.func.count().label("n"), *[value.label(name) for name, value in aggregates.items()]]
+    return sa.select(*shown, *counted).group_by(*keys.values()).order_by(next(iter(keys.values())))
+
+
+def packed_cells(counts: pa.Table, values: dict[str, pa.Array]) -> Cells:
+    """Cells whose rows' values came packed, an entry for each row."""
+    rows = as_floats(counts["n"])
+    if not values:
+        return Cells(counts, np.ones(len(rows), np.intp), {}, rows)
+    return Cells(counts, rows.astype(np.intp), values, None)
+
+
+def counted_cells(
+    session: Session, keys: Mapping[str, Sql], values: Mapping[str, Sql], sums: Mapping[str, Sql] | None = None
+) -> Cells:
+    """Cells of one entry each, by a query that every warehouse can run."""
+    result = session.execute(grouped(session, {**keys, **values}, sums or {}))
+    names = [*keys, *values, "n", *(sums or {})]
+    parts = [as_table(rows, names) for rows in result.partitions(_ROWS_AT_ONCE)] or [as_table([], names)]
+    table = pa.concat_tables(parts, promote_options="permissive")
+    columns = {name: table[name].combine_chunks() for name in [*values, *(sums or {})]}
+    return Cells(table.select(list(keys)), np.ones(len(table), np.intp), columns, as_floats(table["n"]))

@@ -1,0 +1,165 @@
+"""From the warehouse's cells to the metrics' samples, with a count of every row that is left out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from evalcore.classes import spelling
+from evalcore.metrics.arrays import Array, Floats, Groups, Ints, Mask
+from evalcore.metrics.sample import ABSENT, Entries, Sample
+from evalcore.names import LEFT_OUT, ROW_COUNTS
+from evalcore.warehouse.cells import Cells, as_floats
+from evalcore.warehouse.selection import CHALLENGER, CHAMPION
+
+_STRANGE = -2
+_BIT = {reason: np.uint8(1 << index) for index, reason in enumerate(LEFT_OUT)}
+_NO_LABEL = _BIT["n_unlabelled"] | _BIT["n_unknown_labels"] | _BIT["n_conflicting_labels"]
+_DROPPED = _BIT["n_duplicates"] | _BIT["n_invalid_weights"]
+TERM = "term_"
+
+
+def _counted_as() -> Floats:
+    """Which counts a row adds to, for each combination of its flags. A replaced row adds to one alone."""
+    flags = np.arange(2 ** len(_BIT))
+    kept = flags & _BIT["n_duplicates"] == 0
+    counts = {reason: kept & (flags & bit > 0) for reason, bit in _BIT.items()}
+    counts |= {"n_predictions": kept, "n_labelled": kept & (flags & _NO_LABEL == 0), "n_duplicates": ~kept}
+    return np.array([counts[name] for name in ROW_COUNTS], float).T
+
+
+_COUNTED_AS = _counted_as()
+
+
+def encode_text(column: pa.Array | pa.ChunkedArray) -> tuple[Array, list[str | None]]:
+    """Each value's index among the distinct ones, and those."""
+    whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    encoded = whole.cast(pa.string()).dictionary_encode(null_encoding="encode")
+    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Decoded entries in groups: `actual`, each model's `predicted` and scores, masses, and `flags`."""
+
+    groups: Groups
+    columns: dict[str, Array]
+
+    def slice(self, first: int, last: int) -> "Rows":
+        starts = self.groups.starts[first : last + 1]
+        part = slice(starts[0], starts[-1])
+        return Rows(Groups(starts - starts[0]), {name: column[part] for name, column in self.columns.items()})
+
+    def regroup(self, order: Ints | Mask, groups: Groups) -> "Rows":
+        return Rows(groups, {name: column[order] for name, column in self.columns.items()})
+
+    def counts(self) -> Floats:
+        """ROW_COUNTS for each group."""
+        return self.groups.sum_by(self.columns["flags"], len(_COUNTED_AS), self.columns.get("rows")) @ _COUNTED_AS
+
+    def sample(self) -> Sample:
+        keep = self.columns["flags"] & _DROPPED == 0
+        kept = self if keep.all() else self.regroup(keep, self.groups.where(keep))
+        champion = kept._model(CHAMPION)
+        return (
+            replace(champion, challenger=kept._model(CHALLENGER))
+            if f"{CHALLENGER}predicted" in self.columns
+            else champion
+        )
+
+    def _model(self, prefix: str) -> Sample:
+        columns = self.columns
+        rows, weight, square = map(columns.get, ("rows", "weight", "square"))
+        terms = {name.removeprefix(TERM): column for name, column in columns.items() if name.startswith(TERM)}
+        outcomes = Entries(
+            self.groups, columns["actual"], columns[f"{prefix}predicted"], None, rows, weight, square, terms or None
+        )
+        scores = [column for name, column in columns.items() if name.startswith(f"{prefix}score_")]
+        return Sample(outcomes, tuple(replace(outcomes, score=score) for score in scores))
+
+
+class Decoder:
+    def __init__(self, cells: Cells, classes: Sequence[str], windows: int) -> None:
+        self._cells, self._classes = cells, {spelling(name): code for code, name in enumerate(classes)}
+        self._slot = self._key("slot").astype(np.intp)
+        self._windows = Groups.of_sizes(np.bincount(self._slot, cells.entries, windows))
+        self.strange: dict[str, list[Counter[str]]] = {}
+        """For `actual` and `predicted`, each window's values outside the classes."""
+
+    def _key(self, name: str) -> Floats:
+        keys = self._cells.keys
+        return np.nan_to_num(as_floats(keys[name])) if name in keys.column_names else np.zeros(len(keys))
+
+    def _each_entry(self, per_cell: Array) -> Array:
+        return np.repeat(per_cell, self._cells.entries)
+
+    def _codes(self, name: str) -> Array:
+        index, texts = encode_text(self._cells.keys[name])
+        spelt = map(spelling, texts)
+        codes = np.array([self._classes.get(plain, _STRANGE) if plain else ABSENT for plain in spelt], np.int16)[index]
+        self.strange[name] = [Counter() for _ in range(len(self._windows))]
+        sizes = self._cells.entries if self._cells.rows is None else self._cells.rows
+        for cell in np.flatnonzero(codes == _STRANGE)[:100_000]:
+            self.strange[name][self._slot[cell]][str(texts[index[cell]]).strip()] += int(sizes[cell])
+        return codes
+
+    def rows(self, missing_is_negative: Mask | None = None) -> Rows:
+        """`missing_is_negative` says, per window, whether the time for a positive label has run out."""
+        cells = self._cells
+        columns = {name: as_floats(values) for name, values in cells.values.items() if not name.startswith("segment_")}
+        conflict = self._key("conflict") > 0
+        flags = self._each_entry(
+            conflict * _BIT["n_conflicting_labels"] | (self._key("replaced") > 0) * _BIT["n_duplicates"]
+        )
+        if self._classes:
+            actual = np.where(conflict, ABSENT, self._codes("actual"))
+            unlabelled = (actual == ABSENT) & ~conflict
+            if missing_is_negative is not None:
+                negative = unlabelled & missing_is_negative[self._slot]
+                actual[negative], unlabelled = 0, unlabelled & ~negative
+            flags |= self._each_entry(
+                unlabelled * _BIT["n_unlabelled"] | (actual == _STRANGE) * _BIT["n_unknown_labels"]
+            )
+            columns["actual"] = self._each_entry(np.maximum(actual, ABSENT))
+            for prefix in (CHAMPION, CHALLENGER):
+                self._add_output(prefix, columns)
+            flags |= (columns["predicted"] == ABSENT) * _BIT["n_missing_predictions"]
+        else:
+            conflict = self._each_entry(conflict)
+            flags |= np.isnan(columns["actual"]) * _BIT["n_unlabelled"]
+            flags |= np.isnan(columns["predicted"]) * _BIT["n_missing_predictions"]
+            columns["actual"] = np.where(conflict, np.nan, columns["actual"])
+        if "score_0" in columns:
+            flags |= np.isnan(columns["score_0"]) * _BIT["n_invalid_scores"]
+        self._add_masses(columns)
+        if "weight" in columns:
+            flags |= ~(columns["weight"] >= 0) * _BIT["n_invalid_weights"]
+        return Rows(self._windows, columns | {"flags": flags})
+
+    def _add_output(self, prefix: str, columns: dict[str, Array]) -> None:
+        keys = self._cells.keys.column_names
+        if f"{prefix}predicted" in keys:
+            columns[f"{prefix}predicted"] = self._each_entry(np.maximum(self._codes(f"{prefix}predicted"), ABSENT))
+        elif f"{prefix}code" in keys:
+            columns[f"{prefix}predicted"] = self._each_entry(self._key(f"{prefix}code").astype(np.int16))
+        if f"{prefix}scored" in keys and not self._key(f"{prefix}scored").all():
+            scored = self._each_entry(self._key(f"{prefix}scored") > 0)
+            columns |= {
+                name: np.where(scored, column, np.nan)
+                for name, column in columns.items()
+                if name.startswith(f"{prefix}score_")
+            }
+
+    def _add_masses(self, columns: dict[str, Array]) -> None:
+        rows, weight = self._cells.rows, columns.get("weight")
+        if rows is not None:
+            columns["rows"] = rows
+        if "square" in columns or (rows is None and weight is None):
+            return
+        if weight is None:
+            columns["weight"] = columns["square"] = columns["rows"]
+        else:
+            columns["weight"] = weight if rows is None else weight * rows
+            columns["square"] = columns["weight"] * weight

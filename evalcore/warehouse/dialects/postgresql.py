@@ -1,0 +1,60 @@
+"""PostgreSQL."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql
+
+if TYPE_CHECKING:
+    from evalcore.warehouse.cells import Cells
+    from evalcore.warehouse.session import Session
+
+_NUL: Sql = sa.literal_column("decode('00', 'hex')")  # the one byte that text cannot hold
+
+
+class PostgreSQL(Dialect):
+    # For this transaction only, which also suits a pooler. Compiling a scan takes longer than it saves.
+    setup = (
+        "SET TRANSACTION READ ONLY",
+        "SET LOCAL TIME ZONE 'UTC'",
+        "SET LOCAL jit = off",
+        "SET LOCAL work_mem = '256MB'",
+    )
+
+    def epoch(self, time: Sql, kind: ColumnType) -> Sql:
+        # EXTRACT gives a numeric, which is several times slower.
+        return sa.func.date_part("epoch", time, type_=sa.Double)
+
+    def as_text(self, value: Sql) -> Sql:
+        return sa.cast(value, sa.Text)
+
+    def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
+        """Each cell's values come as one string of bytes."""
+        import numpy as np
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        from evalcore.warehouse.cells import as_table, grouped, packed_cells
+
+        texts = {name for name, value in values.items() if isinstance(value.type, sa.String)}
+
+        def pack(name: str, value: Sql) -> Sql:
+            if name in texts:
+                return sa.func.string_agg(sa.func.convert_to(value, "UTF8"), _NUL)
+            return sa.func.string_agg(
+                sa.func.float8send(sa.func.coalesce(value, sa.literal_column("'NaN'"))), sa.null()
+            )
+
+        def unpack(name: str, cells: list[Any]) -> Any:
+            if name in texts:
+                return pc.split_pattern(pa.array(cells, pa.large_binary()), b"\0").flatten().cast(pa.string())
+            return pa.array(np.frombuffer(b"".join(cells), ">f8").astype(float))
+
+        rows = session.rows(grouped(session, keys, {name: pack(name, value) for name, value in values.items()}))
+        unpacked = {name: unpack(name, [row._mapping[name] for row in rows]) for name in values}
+        return packed_cells(as_table(rows, [*keys, "n"]), unpacked)
+
+
+DIALECT = PostgreSQL()

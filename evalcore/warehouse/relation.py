@@ -1,0 +1,103 @@
+"""One table, query or file: its real column names and their types."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from evalcore.config.sources import Source
+from evalcore.errors import InputError, nearest
+from evalcore.warehouse.dialects.base import ColumnType, Select, Sql
+from evalcore.warehouse.session import Session
+
+if TYPE_CHECKING:
+    from evalcore.warehouse.files import Role
+
+Wanted = Mapping[str, tuple[str, "Role"]]
+"""For each configuration key, the column that it names and that column's part."""
+
+_NUMERIC = ("integer", "number", "boolean", "text", "empty")
+
+
+@dataclass(frozen=True)
+class Relation:
+    title: str
+    clause: sa.FromClause
+    names: dict[str, str]
+    """Each configured name, as the source spells it."""
+    types: dict[str, ColumnType]
+    """By configured name."""
+
+    def __getitem__(self, name: str) -> Sql:
+        return sa.column(sa.quoted_name(self.names[name], True))
+
+    def select(self, *columns: Any) -> Select:
+        return sa.select(*columns).select_from(self.clause)
+
+
+def _raw(sql: str) -> sa.FromClause:
+    # On lines of its own, in case it ends in a comment. A colon would otherwise start a parameter.
+    return sa.text("\n" + sql.strip().rstrip(";").replace(":", r"\:") + "\n").columns().subquery("source")
+
+
+def _clause(source: Source) -> sa.FromClause:
+    if source.query:
+        return _raw(source.query)
+    *schema, name = [part.strip('"`') for part in str(source.table).split(".")]
+    return sa.table(name, schema=sa.quoted_name(".".join(schema), False if len(schema) > 1 else None) or None)
+
+
+@contextmanager
+def _blaming(source: Source) -> Iterator[None]:
+    """The connection is up, so a first look at the source fails because of how the source is named."""
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        raise InputError(f"cannot read {source.title}: {str(error.orig).strip().splitlines()[0]}") from None
+
+
+def column_names(session: Session, source: Source) -> list[str]:
+    if source.file:
+        from evalcore.warehouse.files import file_columns
+
+        return file_columns(source.file)
+    with _blaming(source):
+        result = session.execute(
+            sa.select(sa.text("*")).select_from(_clause(source)).where(sa.literal_column("1") == 0)
+        )
+        return [column[0] for column in result.cursor.description]
+
+
+def find_column(name: str, available: list[str]) -> str | None:
+    alike = [column for column in available if column.strip().casefold() == name.strip().casefold()]
+    return name if name in available else alike[0] if len(alike) == 1 else None
+
+
+def describe(session: Session, source: Source, wanted: Wanted, zone: str | None) -> Relation:
+    available = column_names(session, source)
+    names = {name: found for name, _ in wanted.values() if (found := find_column(name, available))}
+    if missing := [
+        f"`{key}`: {source.title} has no column '{name}'. {nearest(name, available)}"
+        for key, (name, _) in wanted.items()
+        if name not in names
+    ]:
+        raise InputError("\n".join(missing))
+    if source.file:
+        from evalcore.warehouse.files import as_parquet
+
+        # A column with two parts, such as a score that is also a segment, is read for the first.
+        roles = {names[name]: role for name, role in reversed(list(wanted.values()))}
+        paths = as_parquet(source.file, roles, time_format=source.time_format, zone=zone)
+        quoted = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
+        clause = _raw(f"SELECT * FROM read_parquet([{quoted}], union_by_name = true)")
+    else:
+        clause = _clause(source)
+    types = session.dialect.column_types(session, clause, list(dict.fromkeys(names.values())))
+    for key, (name, role) in wanted.items():
+        if role == "number" and types[names[name]] not in _NUMERIC:
+            raise InputError(f"`{key}`: column '{name}' of {source.title} does not hold numbers")
+    return Relation(source.title, clause, names, {name: types[found] for name, found in names.items()})

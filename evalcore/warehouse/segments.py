@@ -1,0 +1,42 @@
+"""Windows cut by the values of a segment column."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcore.metrics.arrays import Array, Groups, Ints
+from evalcore.names import OTHER
+from evalcore.warehouse.decoding import Rows
+
+MOST_SEGMENT_VALUES = 100
+"""Each window names this many values of a column, the most frequent, and pools the rest."""
+
+
+def segment_codes(column: pa.Array) -> tuple[Array, pa.Array]:
+    """Each entry's index among the distinct values, which are sorted and include OTHER."""
+    encoded = column.cast(pa.string()).dictionary_encode()
+    values = pc.unique(pa.concat_arrays([encoded.dictionary, pa.array([OTHER])])).sort()
+    return pc.index_in(encoded.dictionary, values).to_numpy()[encoded.indices.to_numpy()], values
+
+
+def by_segment(rows: Rows, codes: Array, values: pa.Array) -> tuple[Rows, Ints, list[str]]:
+    """The rows in a group per window and value, with each group's window and value."""
+    if len(values) > MOST_SEGMENT_VALUES + 1:
+        codes = _pooled(rows, codes, values.index(OTHER).as_py())
+    group = rows.groups.spread(np.arange(len(rows.groups)) * len(values)) + codes
+    # NumPy sorts 16-bit keys in linear time.
+    order = group.astype(np.min_scalar_type(len(rows.groups) * len(values))).argsort(kind="stable")
+    group = group[order]
+    starts = np.flatnonzero(np.diff(group, prepend=-1, append=-2)) if len(group) else np.zeros(1, np.intp)
+    window, code = np.divmod(group[starts[:-1]], len(values))
+    return rows.regroup(order, Groups(starts)), window, values.take(code).to_pylist()
+
+
+def _pooled(rows: Rows, codes: Array, other: int) -> Array:
+    codes, sizes = codes.copy(), rows.columns.get("rows")
+    for part in rows.groups.slices:
+        found, index = np.unique(codes[part], return_inverse=True)
+        counts = np.where(found == other, 0, np.bincount(index, None if sizes is None else sizes[part]))
+        found[np.argsort(-counts, kind="stable")[MOST_SEGMENT_VALUES:]] = other
+        codes[part] = found[index]
+    return codes

@@ -1,0 +1,14 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from evalcore.config.loading import DEFAULT_CONFIG
+
+Monitors = Annotated[str, Parameter(help="The monitors, by name. Default: all.")]
+Config = Annotated[Path, Parameter(help="The configuration file.")]
+Now = Annotated[str | None, Parameter(help="Act as at this date or time: later rows and labels do not exist.")]
+
+CONFIG = Path(DEFAULT_CONFIG)

@@ -1,0 +1,41 @@
+"""A run's result, in a few lines."""
+
+import math
+
+from evalcore.alerts.message import Message
+from evalcore.job.outcome import Outcome
+from evalcore.wording import figure, sentence, title
+from evalcore_flows.cli.terminal import complain, say
+
+_STYLES = {"critical": "bold red", "warning": "bold yellow"}
+
+
+def show_message(message: Message, with_facts: bool = True) -> None:
+    if message.state == "resolved":
+        say(f"  RESOLVED  {message.summary}", "bold green")
+    else:
+        say(
+            f"  {'STILL OPEN' if message.reason == 'refresh' else message.severity.upper()}  {message.summary}",
+            _STYLES[message.severity],
+        )
+    for label, text in message.facts * with_facts:
+        say(f"    {label}: {text}")
+
+
+def show_outcome(outcome: Outcome, nothing_done: str | None) -> None:
+    if outcome.work_done or (nothing_done and not outcome.error):
+        say(f"{outcome.monitor}: {outcome.work_done or nothing_done}", "bold")
+    if outcome.headline:
+        say(f"  Window of {outcome.headline_window}:")
+    for metric, value, low, high, baseline in outcome.headline:
+        interval = "" if math.isnan(low + high) else f"{figure(low)} to {figure(high)}"
+        before = "" if math.isnan(baseline) else f"baseline {figure(baseline)}"
+        say(f"    {sentence(title(metric)):<18} {figure(value):>9}   {interval:<20} {before}".rstrip())
+    for note in outcome.notes:
+        say(f"  {note}" if nothing_done else f"{outcome.monitor}: {note}")
+    if outcome.error:
+        complain(f"{outcome.monitor}: {outcome.error}")
+    for message in (*outcome.alerts.changes, *outcome.alerts.ongoing):
+        show_message(message, with_facts=message.reason != "refresh")
+    for channel, error in outcome.alerts.undelivered.items():
+        complain(f"{outcome.monitor}: not delivered to {channel}; the next run tries again. {error}")

@@ -1,0 +1,55 @@
+"""The commands that evaluate windows. They start no Prefect server."""
+
+from collections.abc import Callable, Sequence
+
+from evalcore.job.job import Job
+from evalcore.job.order import Runner
+from evalcore.job.outcome import Outcome, exit_status
+from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now
+from evalcore_flows.cli.outcomes import show_outcome
+from evalcore_flows.cli.terminal import progress_bar, say
+from evalcore_flows.connections import load_jobs
+
+
+def run(*monitors: Monitors, config: Config = CONFIG, now: Now = None) -> int:
+    """Evaluate every window that is due, notify, and write the results back."""
+    return _each(load_jobs(config, monitors, now), Runner.run, "nothing is due")
+
+
+def backfill(
+    *monitors: Monitors, start: str, end: str, config: Config = CONFIG, now: Now = None, restart: bool = False
+) -> int:
+    """Evaluate or restate the windows that start in a range. Never notifies.
+
+    Parameters
+    ----------
+    start
+        The first date or time of the range, in the monitor's zone.
+    end
+        The date or time before which it ends.
+    restart
+        Begin again, even if this backfill was interrupted in the last day.
+    """
+    jobs = load_jobs(config, monitors, now)
+    return _each(
+        jobs,
+        lambda runner, job: runner.backfill(job, start, end, not restart),
+        "no complete window is left in that range",
+    )
+
+
+def baseline(*monitors: Monitors, config: Config = CONFIG, now: Now = None) -> int:
+    """Take the baseline again, as after retraining. Earlier baselines stay on record."""
+    jobs = load_jobs(config, monitors, now)
+    return _each([job for job in jobs if monitors or job.monitor.baseline] or jobs, Runner.baseline, None)
+
+
+def _each(jobs: Sequence[Job], work: Callable[[Runner, Job], Outcome], nothing_done: str | None) -> int:
+    outcomes = []
+    for job in jobs:
+        with progress_bar(job.name) as on_progress:
+            outcomes.append(work(Runner(on_progress=on_progress), job))
+        show_outcome(outcomes[-1], nothing_done)
+    if any(outcome.windows for outcome in outcomes):
+        say(f"The results are in {jobs[0].store.location}")
+    return exit_status(outcomes)

@@ -1,0 +1,50 @@
+import os
+
+# Before anything imports Prefect.
+os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from support.postgres import debian_folders, new_database, postgres_server
+from support.programs import require_program
+from support.receiver import Receiver
+from support.workspace import Workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(11)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture
+def hook(workspace):
+    """A webhook on loopback, as the workspace's channel `hook`."""
+    with Receiver() as receiver:
+        workspace.config["channels"] = {"hook": {"type": "webhook", "url": receiver.url}}
+        yield receiver
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    programs = Path(require_program("initdb", *debian_folders())).resolve().parent
+    # A zone that nobody would choose, to show that none of the results depend on it.
+    with postgres_server(programs, "fsync=off", "timezone=Asia/Kathmandu") as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """An empty database."""
+    return new_database(postgres)
