@@ -1,0 +1,98 @@
+"""The Prefect flows. Prefect stores their parameters in clear, so these are a path and names, never a connection."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from prefect import flow, get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.runtime import flow_run
+
+import evalcore_tasks
+from evalcore.config.loading import DEFAULT_CONFIG
+from evalcore.job.job import Job
+from evalcore.job.order import Runner
+from evalcore.job.outcome import Outcome
+from evalcore_flows.connections import load_jobs
+from evalcore_flows.records import raise_failures, summary
+
+_RUNNER = Runner(steps=evalcore_tasks)
+
+
+def _named(action: str) -> Callable[[], str]:
+    def run_name() -> str:
+        given = flow_run.parameters
+        dates = f", {given['start']} to {given['end']}" if "start" in given else ""
+        return f"{action} {', '.join(given.get('monitors') or ['all monitors'])}{dates}"
+
+    return run_name
+
+
+@flow(name="evalcore-monitor", flow_run_name=_named("run"), persist_result=False)
+def monitor_flow(
+    config: str = DEFAULT_CONFIG, monitors: list[str] | None = None, now: str | None = None
+) -> list[Outcome]:
+    """Evaluate every window that is due, notify, and write the results back.
+
+    Args:
+        config: The path of the configuration file.
+        monitors: The monitors, by name. Default: all.
+        now: Act as at this date or time: later rows and labels do not exist.
+    """
+    return _each("run", load_jobs(config, monitors, now), _RUNNER.run)
+
+
+@flow(name="evalcore-backfill", flow_run_name=_named("backfill"), persist_result=False)
+def backfill_flow(
+    start: str,
+    end: str,
+    config: str = DEFAULT_CONFIG,
+    monitors: list[str] | None = None,
+    now: str | None = None,
+    restart: bool = False,
+) -> list[Outcome]:
+    """Evaluate or restate the windows that start in a range. Never notifies.
+
+    Args:
+        start: The first date or time of the range, in the monitor's zone, such as 2026-03-01.
+        end: The date or time before which it ends.
+        config: The path of the configuration file.
+        monitors: The monitors, by name. Default: all.
+        now: Act as at this date or time: later rows and labels do not exist.
+        restart: Begin again, even if this backfill was interrupted in the last day.
+    """
+    return _each(
+        "backfill", load_jobs(config, monitors, now), lambda job: _RUNNER.backfill(job, start, end, not restart)
+    )
+
+
+@flow(name="evalcore-baseline", flow_run_name=_named("baseline"), persist_result=False)
+def baseline_flow(
+    config: str = DEFAULT_CONFIG, monitors: list[str] | None = None, now: str | None = None
+) -> list[Outcome]:
+    """Take the baseline again, as after retraining. Earlier baselines stay on record.
+
+    Args:
+        config: The path of the configuration file.
+        monitors: The monitors, by name. Default: all that have a baseline.
+        now: Act as at this date or time: later rows and labels do not exist.
+    """
+    jobs = load_jobs(config, monitors, now)
+    return _each("baseline", [job for job in jobs if monitors or job.monitor.baseline] or jobs, _RUNNER.baseline)
+
+
+def _each(action: str, jobs: Sequence[Job], work: Callable[[Job], Outcome]) -> list[Outcome]:
+    outcomes, lines = [], []
+    for job in jobs:
+        outcomes.append(work(job))
+        lines.append(f"\n### {_escaped(job.name)}\n")
+        for heading, text in summary(outcomes[-1]).items():
+            get_run_logger().info("%s: %s: %s", job.name, heading, text)
+            lines.append(f"- **{heading}:** {_escaped(text)}")
+    create_markdown_artifact("\n".join(lines), key=f"evalcore-{action}")
+    raise_failures(outcomes)
+    return outcomes
+
+
+def _escaped(text: str) -> str:
+    """Users' values stay text in Markdown: no link, image or tag."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(text.split()))

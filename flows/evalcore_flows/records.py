@@ -1,0 +1,37 @@
+"""What an orchestrator keeps of a run: log lines, a table, and whether it failed."""
+
+from collections.abc import Iterator, Sequence
+
+from evalcore.errors import EvalcoreError, InputError
+from evalcore.job.outcome import Outcome, exit_status
+from evalcore.wording import figure, printable, title
+
+
+def _problems(outcome: Outcome) -> Iterator[str]:
+    if outcome.error:
+        yield outcome.error
+    for channel, error in outcome.alerts.undelivered.items():
+        yield f"not delivered to {channel}; the next run tries again. {error}"
+
+
+def summary(outcome: Outcome) -> dict[str, str]:
+    """Plain text under headings; a heading with nothing to say is left out."""
+    alerts = (*outcome.alerts.changes, *outcome.alerts.ongoing)
+    figures = ", ".join(f"{title(each.metric)} {figure(each.value)}" for each in outcome.headline)
+    parts = {
+        "Evaluated": outcome.work_done,
+        "Latest window": figures and f"{outcome.headline_window}: {figures}",
+        "Incidents": " ".join(
+            f"[{each.severity if each.state == 'firing' else each.state}] {each.summary}" for each in alerts
+        ),
+        "Notes": " ".join(outcome.notes),
+        "Failed": " ".join(_problems(outcome)),
+    }
+    return {heading: printable(text) for heading, text in parts.items() if text} or {"Evaluated": "nothing was due"}
+
+
+def raise_failures(outcomes: Sequence[Outcome]) -> None:
+    """A breach is a result. An error or an undelivered notification is a failure."""
+    if status := exit_status(outcomes):
+        error = InputError if status == InputError.exit_status else EvalcoreError
+        raise error("\n".join(f"{each.monitor}: {problem}" for each in outcomes for problem in _problems(each)))
