@@ -20,6 +20,8 @@ _COMMANDS = {
     "run": "running:run",
     "backfill": "running:backfill",
     "baseline": "running:baseline",
+    "status": "showing:status",
+    "report": "showing:report",
     "silence": "paging:silence",
     "test-alert": "paging:send_test_alert",
 }

@@ -1,0 +1,39 @@
+"""The parts of a status that the terminal and the report both show."""
+
+from evalcore.calendar import DAY, HOUR
+from evalcore.job.job import Job
+from evalcore.status.standing import Problem, Status
+from evalcore.wording import counted, figure, sentence, title
+
+
+def origin(problem: Problem, job: Job) -> str:
+    since = f"since {job.monitor.calendar.written(problem.since)}"
+    if problem.incident_key:
+        return f"Open {problem.kind} incident, {since}"
+    return f"Failing {problem.kind} check, {since}; no run has raised an incident"
+
+
+def latest_value(status: Status, job: Job) -> str:
+    point = status.trend[-1]
+    baseline = "" if point.baseline_value is None else f", baseline {figure(point.baseline_value)}"
+    when = job.monitor.calendar.written(point.window_start)
+    return f"{sentence(title(str(status.metric)))} {figure(point.value)} on {when}{baseline}"
+
+
+def freshness(status: Status, job: Job) -> str:
+    assert status.measured_until is not None
+    age = max(job.now - status.measured_until, 0)
+    ago = counted(age // DAY, "day") if age >= 2 * DAY else counted(age // HOUR, "hour") if age >= HOUR else None
+    return f"{job.monitor.calendar.written(status.measured_until)} ({f'{ago} ago' if ago else 'within the hour'})"
+
+
+def heights(status: Status) -> list[float]:
+    """The trend from 0 to 1, on a scale that spans the baseline and the intervals, so that noise looks small."""
+    marks = [
+        mark
+        for point in status.trend
+        for mark in (point.value, point.ci_low, point.ci_high, point.baseline_value)
+        if mark is not None
+    ]
+    low, high = min(marks), max(marks)
+    return [(point.value - low) / (high - low) if high > low else 0.5 for point in status.trend]
