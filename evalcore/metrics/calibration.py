@@ -4,52 +4,81 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalcore.metrics import intervals
 from evalcore.metrics.arrays import Floats, Mask, times
 from evalcore.metrics.definition import POSITIVE, UNIT, Estimate, Family
-from evalcore.metrics.sample import Entries
+from evalcore.metrics.means import Mean
+from evalcore.metrics.sample import ABSENT, Entries, Sample
 
 NOT_PROBABILITIES = "the scores are not probabilities"
-RELIABILITY_EDGES = np.linspace(0, 1, 11)[1:-1]
+_BINS = 10
+RELIABILITY_EDGES = np.linspace(0, 1, _BINS + 1)[1:-1]
 _EPSILON = np.finfo(float).eps  # scikit-learn's clip
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """Sums over the labelled rows of each group."""
+class Reliability:
+    """Weighted sums per bin of probability, from the lowest up."""
 
-    size: Floats
-    loss: Floats
-    loss_square: Floats
-    positive_loss: Floats
-    positive_loss_square: Floats
-    error_square: Floats
-    error_fourth: Floats
     weight: Floats
-    """Per reliability bin, from the lowest scores up, as are the next two."""
     promised: Floats
     observed: Floats
+
+    @property
+    def gap(self) -> Floats:
+        gap: Floats = np.abs(self.promised - self.observed).sum(-1) / self.weight.sum(-1)
+        return gap
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Of one score column, over the labelled rows of each group."""
+
+    loss: Mean
+    positive_loss: Mean
+    """Among the positives alone. Over all classes, these make up the multi-class loss."""
+    squared_error: Mean
+    bins: Reliability
     probabilities: Mask
 
     @classmethod
     def of(cls, entries: Entries, score: Floats, is_positive: Mask, probabilities: Mask) -> "Calibration":
         """The entries are sorted from the highest score down."""
-        groups, weight = entries.groups, entries.weight
-        for_truth = np.where(is_positive, score, 1 - score)
-        error_square = (1 - for_truth) ** 2
-        loss = -np.log(for_truth.clip(_EPSILON, 1 - _EPSILON))
-        loss_square = loss * loss
-        terms = loss, loss_square, loss * is_positive, loss_square * is_positive, error_square, error_square**2
-        bins = groups.split(-score, -RELIABILITY_EDGES[::-1])
+        weight, error = entries.weight, score - is_positive
+        loss = -np.log(np.where(is_positive, score, 1 - score).clip(_EPSILON, 1 - _EPSILON))
+        bins = entries.groups.split(-score, -RELIABILITY_EDGES[::-1])
         binned = weight, times(score, weight), times(is_positive, weight)
-        per_bin = [bins.sum(values).reshape(len(groups), len(RELIABILITY_EDGES) + 1)[:, ::-1] for values in binned]
-        size = groups.sum(weight) ** 2 / groups.sum(entries.square)
-        return cls(size, *[groups.sum(times(term, weight)) for term in terms], *per_bin, probabilities)  # type: ignore[arg-type,call-arg]
+        return cls(
+            Mean.of(entries, loss),
+            Mean.of(entries, loss, among=is_positive),
+            Mean.of(entries, error * error),
+            Reliability(*[bins.sum(values).reshape(-1, _BINS)[:, ::-1] for values in binned]),
+            probabilities,
+        )
 
-    @property
-    def total(self) -> Floats:
-        total: Floats = self.weight.sum(-1)
-        return total
+
+@dataclass(frozen=True)
+class Joint:
+    """What takes all the classes' scores of a row at once. Binned scores cannot give it."""
+
+    squared_error: Mean
+    top_class: Reliability
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Joint":
+        entries = sample.outcomes
+        count = len(entries.actual)
+        squared_error, highest, right = np.zeros(count), np.full(count, -np.inf), np.zeros(count, bool)
+        for index, column in enumerate(() if sample.binned else sample.scored):
+            assert column.score is not None
+            is_actual = entries.actual == index
+            squared_error += (column.score - is_actual) ** 2
+            right = np.where(column.score > highest, is_actual, right)
+            highest = np.maximum(highest, column.score)
+        usable = (entries.actual != ABSENT) & np.isfinite(highest)
+        bin = RELIABILITY_EDGES.searchsorted(highest)
+        binned = [times(np.where(usable, values, 0.0), entries.weight) for values in (1.0, highest, right)]
+        top_class = Reliability(*[entries.groups.sum_by(bin, _BINS, values) for values in binned])
+        return cls(Mean.of(entries, squared_error, among=usable), top_class)
 
 
 def if_probabilities(estimate: Estimate, probabilities: Mask) -> Estimate:
@@ -63,18 +92,16 @@ CALIBRATION_METRICS: Family[Calibration] = Family("From probabilities")
 @CALIBRATION_METRICS.define("lower", POSITIVE, NOT_PROBABILITIES)
 def log_loss(sums: Calibration) -> Estimate:
     """The mean of -ln(the probability given to the actual class), clipped at 2.2e-16"""
-    mean = intervals.of_mean(sums.loss / sums.total, sums.loss_square / sums.total, sums.size, POSITIVE)
-    return if_probabilities(mean, sums.probabilities)
+    return if_probabilities(sums.loss.estimate(POSITIVE), sums.probabilities)
 
 
 @CALIBRATION_METRICS.define("lower", POSITIVE, NOT_PROBABILITIES)
 def brier(sums: Calibration) -> Estimate:
     """The mean of (probability - outcome)^2"""
-    mean = intervals.of_mean(sums.error_square / sums.total, sums.error_fourth / sums.total, sums.size, POSITIVE)
-    return if_probabilities(mean, sums.probabilities)
+    return if_probabilities(sums.squared_error.estimate(POSITIVE), sums.probabilities)
 
 
 @CALIBRATION_METRICS.define("lower", UNIT, NOT_PROBABILITIES)
 def ece(sums: Calibration) -> Estimate:
     """The gap between mean probability and positive rate in ten equal bins, weighted by their rows"""
-    return if_probabilities(Estimate(np.abs(sums.promised - sums.observed).sum(-1) / sums.total), sums.probabilities)
+    return if_probabilities(Estimate(sums.bins.gap), sums.probabilities)

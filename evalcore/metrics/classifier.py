@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalcore.metrics.arrays import Floats, combine
+from evalcore.metrics.calibration import Joint
 from evalcore.metrics.counts import Confusion
 from evalcore.metrics.figures import Sheet
 from evalcore.metrics.paired import PAIRED_CLASSES, PAIRED_SCORES, Paired
@@ -54,11 +55,11 @@ def summarise(sample: Sample, context: Context) -> State:
             influence += labelled.auc_influence()
     state = combine(lambda arrays: np.stack(arrays, axis=1), columns)
     assert state.ranks is not None
-    variance = None
-    if several:
-        variance = sample.outcomes.groups.sum(influence**2) / np.isfinite(state.ranks.auc).sum(1) ** 2
-        variance[:] = np.nan if sample.binned else variance
-    return replace(state, confusion=confusion, macro_auc_variance=variance)
+    if not several:
+        return replace(state, confusion=confusion)
+    variance = sample.outcomes.sum_by_square(influence**2) / np.isfinite(state.ranks.auc).sum(1) ** 2
+    variance[:] = np.nan if sample.binned else variance
+    return replace(state, confusion=confusion, joint=Joint.of(sample), macro_auc_variance=variance)
 
 
 def pair(champion: Sample, challenger: Sample, context: Context) -> Paired:

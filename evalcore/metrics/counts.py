@@ -1,6 +1,7 @@
 """Confusion matrices, and the four counts that are cut from them."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -19,7 +20,12 @@ class Counts:
 
     def share(self, hits: list[int], misses: list[int]) -> tuple[Floats, Floats]:
         """hits / (hits + misses), and the number of unweighted rows that would measure it as well."""
-        return effective_share(*(part[cells].sum(0) for cells in (hits, misses) for part in (self.cells, self.squares)))
+        return effective_share(*(added(part, side) for side in (hits, misses) for part in (self.cells, self.squares)))
+
+
+def added(cells: Floats, chosen: list[int]) -> Floats:
+    total: Floats = reduce(np.add, [cells[cell] for cell in chosen])
+    return total
 
 
 def effective_share(hits: Floats, hit_squares: Floats, misses: Floats, miss_squares: Floats) -> tuple[Floats, Floats]:

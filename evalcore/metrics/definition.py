@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+import numpy as np
+
 from evalcore.metrics.arrays import Array, Floats
 
 State = TypeVar("State", contravariant=True)
@@ -31,6 +33,12 @@ class Estimate:
     """The effective number of rows: the variance falls as one over it."""
     reason: Array | None = None
     """Text or None per value, where there is more to say than the metric's own `undefined`."""
+
+    def mapped(self, function: Callable[[Floats], Floats], slope: Floats | float) -> "Estimate":
+        """The estimate of a monotone function of this metric, given that function's slope at the value."""
+        assert self.low is not None and self.high is not None and self.variance is not None
+        ends = function(self.low), function(self.high)
+        return Estimate(function(self.value), np.minimum(*ends), np.maximum(*ends), self.variance * slope**2, self.size)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evalcore.metrics.arrays import Array, Floats, Mask
+from evalcore.metrics.arrays import Array, Floats, Mask, combine
 from evalcore.metrics.definition import Estimate, Input, Metric
 from evalcore.names import ALL
 
@@ -35,6 +35,16 @@ class Figures:
         return {key: column for column, key in enumerate(self.keys)}
 
 
+@dataclass(frozen=True)
+class _Part:
+    name: str
+    labels: Sequence[str]
+    metric: Metric[Any]
+    estimate: Estimate
+    excuse: Array | None
+    kept: Mask | None
+
+
 @dataclass
 class Sheet:
     """Collects estimates into Figures."""
@@ -43,7 +53,7 @@ class Sheet:
     prefix: str = ""
     excuse: Array | None = None
     """Per group, a reason that outranks each metric's own, such as that nothing is labelled."""
-    _parts: list[Figures] = field(default_factory=list)
+    _parts: list[_Part] = field(default_factory=list)
 
     def section(self, prefix: str = "", unless: Mask | None = None, reason: str = "") -> "Sheet":
         """The same sheet, for figures that share a prefix or an excuse."""
@@ -65,37 +75,34 @@ class Sheet:
         suffix: str = "",
         kept: Mask | None = None,
     ) -> None:
-        shape = self.groups, len(labels)
-        value = estimate.value.reshape(shape)
-        defined = np.isfinite(value)
-        reason = np.full(shape, None) if estimate.reason is None else estimate.reason.reshape(shape).astype(object)
-        if not defined.all():
-            reason[~defined & ~reason.astype(bool)] = metric.undefined
-            if self.excuse is not None:
-                reason = np.where(~defined & self.excuse.astype(bool)[:, None], self.excuse[:, None], reason)
-        nothing = np.full(shape, np.nan)
-        numbers = value, estimate.low, estimate.high, estimate.variance, estimate.size
-        self._parts.append(
-            Figures(
-                [(self.prefix + metric.name + suffix, label) for label in labels],
-                [metric] * len(labels),
-                *[nothing if part is None else part.reshape(shape) for part in numbers],  # type: ignore[arg-type]
-                reason,
-                np.ones(shape, bool) if kept is None else kept,
-                frozenset([] if estimate.variance is None else [self.prefix + metric.name + suffix]),
-            )  # type: ignore[call-arg]
-        )
+        self._parts.append(_Part(self.prefix + metric.name + suffix, labels, metric, estimate, self.excuse, kept))
 
-    def find(self, name: str) -> Figures | None:
-        return next((part for part in self._parts if part.keys == [(name, ALL)]), None)
+    def find(self, name: str) -> Estimate | None:
+        """A figure that is not per class, with one value for each group."""
+        found = [part.estimate for part in self._parts if (part.name, *part.labels) == (name, ALL)]
+        return combine(lambda arrays: arrays[0].ravel(), found) if found else None
 
     def figures(self) -> Figures:
-        def joined(name: str) -> Array:
-            return np.concatenate([getattr(part, name) for part in self._parts], axis=1)
-
-        numbers = np.array([joined(name) for name in ("value", "low", "high", "variance", "size")])
+        keys = [(part.name, label) for part in self._parts for label in part.labels]
+        metrics = [part.metric for part in self._parts for _ in part.labels]
+        shape = self.groups, len(keys)
+        numbers, reason, kept = np.full((5, *shape), np.nan), np.full(shape, None), np.ones(shape, bool)
+        first = 0
+        for part in self._parts:
+            estimate, columns = part.estimate, slice(first, first + len(part.labels))
+            first = columns.stop
+            given = estimate.value, estimate.low, estimate.high, estimate.variance, estimate.size
+            for target, source in zip((*numbers, reason, kept), (*given, estimate.reason, part.kept), strict=True):
+                if source is not None:
+                    target[:, columns] = source.reshape(self.groups, len(part.labels))
+            if not np.isfinite(estimate.value).all():
+                _explain(part, ~np.isfinite(numbers[0, :, columns]), reason[:, columns])
         value, low, high, variance, size = np.where(np.isfinite(numbers) & np.isfinite(numbers[0]), numbers, np.nan)
-        keys = [key for part in self._parts for key in part.keys]
-        metrics = [metric for part in self._parts for metric in part.metrics]
-        comparable = frozenset().union(*[part.comparable for part in self._parts])
-        return Figures(keys, metrics, value, low, high, variance, size, joined("reason"), joined("kept"), comparable)
+        comparable = frozenset(part.name for part in self._parts if part.estimate.variance is not None)
+        return Figures(keys, metrics, value, low, high, variance, size, reason, kept, comparable)
+
+
+def _explain(part: _Part, undefined: Mask, reason: Array) -> None:
+    reason[undefined & ~reason.astype(bool)] = part.metric.undefined
+    if part.excuse is not None:
+        np.copyto(reason, part.excuse[:, None], where=undefined & part.excuse.astype(bool)[:, None])

@@ -9,6 +9,11 @@ from evalcore.metrics.definition import POSITIVE, Estimate, Range
 Z = 1.959963984540054
 
 
+def unbiasing(size: Floats) -> Floats:
+    """n / (n - 1); NaN for a single row, give or take rounding, which shows no spread."""
+    return np.where(size > 1 + 1e-9, size / (size - 1), np.nan)
+
+
 def wilson(share: Floats, size: Floats) -> Estimate:
     shrink = 1 + Z**2 / size
     centre = (share + Z**2 / (2 * size)) / shrink
@@ -22,10 +27,8 @@ def normal(value: Floats, variance: Floats, size: Floats, range: Range, centre: 
     return _around(value, value if centre is None else centre, Z, variance, size, range)
 
 
-def of_mean(mean: Floats, mean_square: Floats, size: Floats, range: Range) -> Estimate:
-    """Student's interval for the mean of a term, from its first two moments."""
-    variance = np.where(size > 1, np.maximum(mean_square - mean**2, 0) / (size - 1), np.nan)
-    return _around(mean, mean, stdtrit(size - 1, 0.975), variance, size, range)
+def student(value: Floats, variance: Floats, size: Floats, range: Range) -> Estimate:
+    return _around(value, value, stdtrit(size - 1, 0.975), variance, size, range)
 
 
 def on_log_odds(share: Floats, variance: Floats, size: Floats) -> Estimate:

@@ -10,7 +10,7 @@ from evalcore.metrics.arrays import Array, Floats, defined_mean
 from evalcore.metrics.balance import statistic
 from evalcore.metrics.counts import FN, FP, TP, Confusion, effective_share
 from evalcore.metrics.definition import POSITIVE, SIGNED_UNIT, UNIT, Estimate, Family, Range
-from evalcore.metrics.ratios import FORMULAS, NO_LABELS, STEP
+from evalcore.metrics.ratios import FORMULAS, NO_LABELS, STEP, nudged
 
 MATRIX_METRICS: Family[Confusion] = Family("Multi-class, overall")
 
@@ -28,9 +28,8 @@ def with_interval(confusion: Confusion, value: Floats, slopes: Floats, range: Ra
 def macro_average(confusion: Confusion, name: str, range: Range) -> Estimate:
     cells = confusion.against_rest().cells
     values = FORMULAS[name](cells)
-    nudged = FORMULAS[name](cells[:, None] + np.eye(4)[:, :, None, None] * (STEP * 1j))
     defined = np.isfinite(values)
-    slopes = np.where(defined, nudged.imag / STEP, 0) / defined.sum(1, keepdims=True)
+    slopes = np.where(defined, FORMULAS[name](nudged(cells)).imag / STEP, 0) / defined.sum(1, keepdims=True)
     return with_interval(confusion, defined_mean(values), slopes, range)
 
 
@@ -44,7 +43,7 @@ def _agreement(confusion: Confusion, formula: Callable[[Array, Array, Array, Arr
 
     cells = confusion.against_rest().cells
     sums = terms(cells).sum(-1)
-    nudges = terms(cells[:, None] + np.eye(4)[:, :, None, None] * (STEP * 1j)).imag * 1j
+    nudges = terms(nudged(cells)).imag * 1j
     slopes = formula(*(sums[:, None, :, None] + nudges)).imag / STEP
     return with_interval(confusion, formula(*sums), slopes, SIGNED_UNIT)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from evalcore.errors import listing
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, Mask, defined_mean, take
+from evalcore.metrics.arrays import Floats, Mask, combine, defined_mean, take
 from evalcore.metrics.balance import BALANCE
-from evalcore.metrics.calibration import CALIBRATION_METRICS, NOT_PROBABILITIES, Calibration, if_probabilities
+from evalcore.metrics.calibration import CALIBRATION_METRICS, NOT_PROBABILITIES, Calibration, Joint, if_probabilities
 from evalcore.metrics.classifier import (
     NOT_CALIBRATED,
     counted,
@@ -37,27 +37,38 @@ MOST_PAIRS = 190
 _PAIR_METRICS = ("mcnemar_statistic", "mcnemar_p", "mcnemar_exact_p")
 _HEADLINE_RATIOS = ("precision", "recall", "f1")
 
-JOINT_CALIBRATION: Family[Calibration] = Family("Multi-class, overall, from probabilities")
+JOINT_CALIBRATION: Family[tuple[Calibration, Joint]] = Family("Multi-class, overall, from probabilities")
 
 
 def _distribution(sums: Calibration) -> Mask:
     """Whether the classes' scores are probabilities that sum to 1, give or take rounding."""
-    off_by = np.abs(sums.promised.sum((1, 2)) / sums.total[:, 0] - 1)
+    off_by = np.abs(sums.bins.promised.sum((1, 2)) / sums.bins.weight[:, 0].sum(1) - 1)
     result: Mask = sums.probabilities.all(1) & ~(off_by > 0.02)
     return result
 
 
 @JOINT_CALIBRATION.define("lower", POSITIVE, NOT_PROBABILITIES)
-def log_loss(sums: Calibration) -> Estimate:
+def log_loss(sums: tuple[Calibration, Joint]) -> Estimate:
     """The mean of -ln(the probability given to the actual class), clipped at 2.2e-16"""
-    mean, mean_square = (part.sum(1) / sums.total[:, 0] for part in (sums.positive_loss, sums.positive_loss_square))
-    return if_probabilities(intervals.of_mean(mean, mean_square, sums.size[:, 0], POSITIVE), _distribution(sums))
+    per_class, _ = sums
+    loss = combine(lambda arrays: arrays[0].sum(1), [per_class.positive_loss])
+    return if_probabilities(loss.estimate(POSITIVE), _distribution(per_class))
 
 
 @JOINT_CALIBRATION.define("lower", (0.0, 2.0), NOT_PROBABILITIES)
-def brier(sums: Calibration) -> Estimate:
+def brier(sums: tuple[Calibration, Joint]) -> Estimate:
     """The sum of the classes' Brier scores"""
-    return if_probabilities(Estimate(sums.error_square.sum(1) / sums.total[:, 0]), _distribution(sums))
+    per_class, joint = sums
+    value, mean = per_class.squared_error.value.sum(1), joint.squared_error
+    estimate = intervals.student(value, mean.variance, mean.rows.size, POSITIVE)
+    return if_probabilities(estimate, _distribution(per_class))
+
+
+@JOINT_CALIBRATION.define("lower", UNIT, NOT_PROBABILITIES + ", or were binned")
+def ece(sums: tuple[Calibration, Joint]) -> Estimate:
+    """The gap between a row's highest probability and how often that class is right, in ten equal bins"""
+    per_class, joint = sums
+    return if_probabilities(Estimate(joint.top_class.gap), _distribution(per_class))
 
 
 def _covering(estimate: Estimate, per_class: Floats, classes: Sequence[str]) -> Estimate:
@@ -125,7 +136,7 @@ def measure(sheet: Sheet, state: State, context: Context) -> None:
     assert state.confusion is not None
     classes = context.classes
     _measure_counts(counted(sheet, state.confusion), state.confusion, classes)
-    if state.ranks is None or state.calibration is None or state.pairwise_auc is None:
+    if state.ranks is None or state.calibration is None or state.joint is None or state.pairwise_auc is None:
         return
     sheet, support = ranked(sheet, state), state.ranks.positives
     for metric in RANK_METRICS:
@@ -133,7 +144,7 @@ def measure(sheet: Sheet, state: State, context: Context) -> None:
         _per_class(sheet, metric, metric.measure(state.ranks), support, classes, macro)
     hand_till = defined_mean(np.where(np.eye(len(classes), dtype=bool), np.nan, state.pairwise_auc), axis=(1, 2))
     sheet.add(roc_auc, _covering(Estimate(hand_till), state.ranks.auc, classes), suffix="_ovo")
-    sheet.measure(JOINT_CALIBRATION, state.calibration)
+    sheet.measure(JOINT_CALIBRATION, (state.calibration, state.joint))
     for calibration_metric in CALIBRATION_METRICS:
         _per_class(sheet, calibration_metric, calibration_metric.measure(state.calibration), support, classes, None)
 

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, Mask, defined_mean, times
+from evalcore.metrics.arrays import Floats, Mask, defined_mean
 from evalcore.metrics.balance import chi_square_p
 from evalcore.metrics.counts import effective_share
 from evalcore.metrics.definition import REAL, SIGNED_UNIT, UNIT, Estimate, Family
+from evalcore.metrics.means import Mean
 from evalcore.metrics.sample import ABSENT, Entries, Sample
 from evalcore.metrics.scores import LabelledScores, SortedScores
 
@@ -22,9 +23,7 @@ _NO_RANKING = "the rows that both models scored lack a class, or were binned"
 class Paired:
     """The challenger's loss less the champion's, row by row. A classifier's loss is 1 for an error."""
 
-    mean: Floats
-    mean_square: Floats
-    size: Floats
+    extra_loss: Mean
     wins: Floats
     """The challenger's share of the rows on which the losses differ."""
     discordant: Floats
@@ -33,15 +32,14 @@ class Paired:
 
     @classmethod
     def of_losses(cls, entries: Entries, extra_loss: Floats, both: Mask) -> "Paired":
-        def sums(rows: Mask) -> tuple[Floats, Floats]:
-            return entries.groups.sum(times(rows, entries.weight)), entries.groups.sum(times(rows, entries.square))
+        won, lost = entries.sums(both & (extra_loss < 0)), entries.sums(both & (extra_loss > 0))
+        wins, discordant = effective_share(won.by_weight, won.by_square, lost.by_weight, lost.by_square)
+        unknown = np.full(len(wins), np.nan)
+        return cls(Mean.of(entries, extra_loss, among=both), wins, discordant, unknown, unknown)
 
-        extra_loss = np.where(both, extra_loss, 0.0)
-        total, square = sums(both)
-        mean, mean_square = (entries.groups.sum(times(x, entries.weight)) / total for x in (extra_loss, extra_loss**2))
-        wins, discordant = effective_share(*sums(extra_loss < 0), *sums(extra_loss > 0))
-        unknown = np.full(len(total), np.nan)
-        return cls(mean, mean_square, total**2 / square, wins, discordant, unknown, unknown)
+    @property
+    def size(self) -> Floats:
+        return self.extra_loss.rows.size
 
     @classmethod
     def of_classifiers(cls, champion: Sample, challenger: Sample, positives: Sequence[int]) -> "Paired":
@@ -56,7 +54,7 @@ class Paired:
             old, new = _on_common_rows(columns, positive)
             differences.append(new.ranking.auc - old.ranking.auc)
             influence += new.auc_influence() - old.auc_influence()
-        variance = ours.groups.sum(influence**2) / np.isfinite(differences).sum(0) ** 2
+        variance = ours.sum_by_square(influence**2) / np.isfinite(differences).sum(0) ** 2
         return replace(paired, auc_difference=defined_mean(np.array(differences), axis=0), auc_variance=variance)
 
 
@@ -79,7 +77,7 @@ PAIRED_CLASSES: Family[Paired] = Family("Challenger against champion: classes")
 @PAIRED_CLASSES.define("higher", SIGNED_UNIT, _NO_PAIRS)
 def accuracy_difference(paired: Paired) -> Estimate:
     """The challenger's accuracy less the champion's"""
-    return intervals.of_mean(0 - paired.mean, paired.mean_square, paired.size, SIGNED_UNIT)
+    return paired.extra_loss.estimate(SIGNED_UNIT).mapped(lambda loss: 0 - loss, -1)
 
 
 @PAIRED_CLASSES.define(None, UNIT, _NO_PAIRS)
@@ -109,12 +107,11 @@ PAIRED_NUMBERS: Family[Paired] = Family("Challenger against champion: regression
 @PAIRED_NUMBERS.define("lower", REAL, _NO_PAIRS + ", or they were binned")
 def mae_difference(paired: Paired) -> Estimate:
     """The challenger's MAE less the champion's"""
-    return intervals.of_mean(paired.mean, paired.mean_square, paired.size, REAL)
+    return paired.extra_loss.estimate(REAL)
 
 
 @PAIRED_NUMBERS.define(None, UNIT, _NO_PAIRS + ", or they were binned")
 def paired_t_p(paired: Paired) -> Estimate:
     """The paired t test of the absolute errors, two-sided"""
-    variance = mae_difference.measure(paired).variance
-    assert variance is not None
-    return _two_sided(stdtr(paired.size - 1, -np.abs(paired.mean) / np.sqrt(variance)), paired.mean)
+    loss = paired.extra_loss
+    return _two_sided(stdtr(paired.size - 1, -np.abs(loss.value) / np.sqrt(loss.variance)), loss.value)

@@ -53,14 +53,19 @@ class Ranking:
     def _mean(self, step: Floats, values: Floats) -> Floats:
         return np.where(self.groups.sizes > 0, self.groups.sum(step * values), np.nan)
 
-    def _variance(self, step: Floats, values: Floats) -> Floats:
-        return self._mean(step, (values - self.groups.spread(self._mean(step, values))) ** 2)
+    def summary(
+        self, effective_positives: Floats, effective_negatives: Floats, squares: tuple[Floats, Floats] | None = None
+    ) -> Ranks:
+        """`squares` are the squared weights of each block's positives and negatives, where they are known."""
 
-    def summary(self, effective_positives: Floats, effective_negatives: Floats) -> Ranks:
+        def scatter(side: int, step: Floats, total: Floats, size: Floats, values: Floats) -> Floats:
+            deviation = (values - self.groups.spread(self._mean(step, values))) ** 2
+            plain = self._mean(squares[side], deviation) / total**2 if squares else self._mean(step, deviation) / size
+            return plain * intervals.unbiasing(size)
+
         def variance(of_positives: Floats, of_negatives: Floats) -> Floats:
-            total = self._variance(self.tpr_step, of_positives) / (effective_positives - 1)
-            total += self._variance(self.fpr_step, of_negatives) / (effective_negatives - 1)
-            return np.where(np.minimum(effective_positives, effective_negatives) > 1, total, np.nan)
+            total = scatter(0, self.tpr_step, self.positives, effective_positives, of_positives)
+            return total + scatter(1, self.fpr_step, self.negatives, effective_negatives, of_negatives)
 
         flagged = self.tp + self.fp
         precision = np.where(flagged > 0, self.tp / flagged, 0)

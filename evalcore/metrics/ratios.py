@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats
-from evalcore.metrics.counts import FN, FP, TN, TP, Counts
+from evalcore.metrics.arrays import Array, Floats
+from evalcore.metrics.counts import FN, FP, TN, TP, Counts, added
 from evalcore.metrics.definition import POSITIVE, SIGNED_UNIT, UNIT, Better, Estimate, Family, Metric, Range
 
 Formula = Callable[[Floats, Floats, Floats, Floats], Floats]
@@ -27,21 +27,25 @@ _ALL_TRUE_NEGATIVES = "no actual or predicted positives"
 _CELL_NAMES = ("TP", "FP", "FN", "TN")
 
 
-def proportion(name: str, hits: list[int], misses: list[int], better: Better, undefined: str) -> Metric[Counts]:
-    def written(cells: list[int]) -> str:
-        return (
-            "N"
-            if len(cells) == 4
-            else ("{}" if len(cells) == 1 else "({})").format(" + ".join(_CELL_NAMES[cell] for cell in cells))
-        )
+def _written(cells: list[int]) -> str:
+    names = " + ".join(_CELL_NAMES[cell] for cell in cells)
+    return {1: names, 4: "N"}.get(len(cells), f"({names})")
 
-    formula = f"{written(hits)} / {written(hits + misses)}"
+
+def proportion(name: str, hits: list[int], misses: list[int], better: Better, undefined: str) -> Metric[Counts]:
+    formula = f"{_written(hits)} / {_written(hits + misses)}"
     return Metric(name, formula, better, UNIT, undefined, lambda counts: intervals.wilson(*counts.share(hits, misses)))
 
 
 def _add_proportion(name: str, hits: list[int], misses: list[int], better: Better, undefined: str) -> None:
     RATIOS.add(proportion(name, hits, misses, better, undefined))
-    FORMULAS[name] = lambda cells: sum(cells[cell] for cell in hits) / sum(cells[cell] for cell in hits + misses)  # type: ignore[return-value,assignment]
+    FORMULAS[name] = lambda cells: added(cells, hits) / added(cells, hits + misses)
+
+
+def nudged(cells: Floats) -> Array:
+    """The cells four times over along a new second axis, each time with an imaginary STEP in one of them."""
+    nudges: Array = np.eye(4).reshape(4, 4, *[1] * (cells.ndim - 1)) * (STEP * 1j)
+    return cells[:, None] + nudges
 
 
 def _ratio(better: Better, range: Range, undefined: str) -> Callable[[Formula], Formula]:
@@ -54,12 +58,11 @@ def _ratio(better: Better, range: Range, undefined: str) -> Callable[[Formula], 
             # Half a row more in each cell keeps the interval honest where a cell is nearly empty.
             typical = counts.squares.sum(0) / counts.cells.sum(0)
             cells, squares = counts.cells + typical / 2, counts.squares + typical**2 / 2
-            nudges = np.eye(4).reshape(4, 4, *[1] * typical.ndim) * (STEP * 1j)
-            nudged = formula(*(cells[:, None] + nudges))
-            variance = ((nudged.imag / STEP) ** 2 * squares).sum(0)
+            moved = formula(*nudged(cells))
+            variance = ((moved.imag / STEP) ** 2 * squares).sum(0)
             prevalence, rows = counts.share([TP, FN], [FP, TN])
             size = rows * prevalence * (1 - prevalence)
-            return intervals.normal(value(counts.cells), variance, size, range, centre=nudged[0].real)
+            return intervals.normal(value(counts.cells), variance, size, range, centre=moved[0].real)
 
         FORMULAS[formula.__name__] = value
         RATIOS.add(Metric(formula.__name__, inspect.getdoc(formula) or "", better, range, undefined, measure))
@@ -90,11 +93,7 @@ def f1(counts: Counts) -> Estimate:
     """2 TP / (2 TP + FP + FN)"""
     # F1 is 2J / (1 + J) for the proportion J, so Wilson's interval carries over.
     jaccard = RATIOS["jaccard"].measure(counts)
-    assert jaccard.low is not None and jaccard.high is not None and jaccard.variance is not None
-    value = FORMULAS["f1"](counts.cells)
-    low, high = (2 * end / (1 + end) for end in (jaccard.low, jaccard.high))
-    variance = jaccard.variance * 4 / (1 + jaccard.value) ** 4
-    return Estimate(value, np.minimum(low, value), np.maximum(high, value), variance, jaccard.size)
+    return jaccard.mapped(lambda share: 2 * share / (1 + share), 2 / (1 + jaccard.value) ** 2)
 
 
 @_ratio("higher", UNIT, ONE_CLASS)

@@ -36,7 +36,9 @@ def pair(champion: Sample, challenger: Sample, context: Context) -> Paired:
 
 def measure(sheet: Sheet, state: State, context: Context) -> None:
     assert state.residuals is not None
-    sheet.section(unless=~(state.residuals.size > 0), reason=NO_LABELS).measure(ERROR_METRICS, state.residuals)
+    sheet.section(unless=state.residuals.error.rows.by_weight == 0, reason=NO_LABELS).measure(
+        ERROR_METRICS, state.residuals
+    )
 
 
 def measure_pair(sheet: Sheet, state: State) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, times
+from evalcore.metrics.arrays import Floats
 from evalcore.metrics.definition import POSITIVE, REAL, Estimate, Family
+from evalcore.metrics.means import Mean
 from evalcore.metrics.ratios import NO_LABELS
 from evalcore.metrics.sample import Entries
 
@@ -30,19 +31,13 @@ def error_terms(
 
 @dataclass(frozen=True)
 class Residuals:
-    """The weighted mean of each of `error_terms`, per group."""
-
-    size: Floats
-    error: Floats
-    absolute: Floats
-    squared: Floats
-    fourth: Floats
-    relative: Floats
-    relative_squared: Floats
-    nonzero: Floats
+    error: Mean
+    absolute: Mean
+    squared: Mean
+    relative: Mean
+    """Among the rows whose actual value is not 0."""
+    spread: Mean
     deviation: Floats
-    spread: Floats
-    spread_squared: Floats
     squared_by_spread: Floats
 
     @classmethod
@@ -50,12 +45,19 @@ class Residuals:
         usable = ~(np.isnan(entries.actual) | np.isnan(entries.predicted))
         averaged = entries.terms and ((name, term[usable]) for name, term in entries.terms.items())
         entries = entries.where(usable)
-        groups, weight = entries.groups, entries.weight
-        total = groups.sum(weight)
-        centre = groups.spread(groups.sum(times(entries.actual, weight)) / total)
+        rows = entries.sums()
+        centre = entries.groups.spread(entries.sums(entries.actual).by_weight / rows.by_weight)
         terms = averaged or error_terms(entries.predicted, entries.actual, centre, np.abs, _over)
-        means = {name: groups.sum(times(term, weight)) / total for name, term in terms}
-        return cls(total**2 / groups.sum(entries.square), **means)
+        sums = {name: entries.sums(term) for name, term in terms}
+        return cls(
+            Mean(rows, sums["error"], sums["squared"].by_square),
+            Mean(rows, sums["absolute"], sums["squared"].by_square),
+            Mean(rows, sums["squared"], sums["fourth"].by_square),
+            Mean(sums["nonzero"], sums["relative"], sums["relative_squared"].by_square),
+            Mean(rows, sums["spread"], sums["spread_squared"].by_square),
+            sums["deviation"].by_weight / rows.by_weight,
+            sums["squared_by_spread"].by_square,
+        )
 
 
 def _over(dividend: Floats, divisor: Floats) -> Floats:
@@ -68,44 +70,41 @@ ERROR_METRICS: Family[Residuals] = Family("Regression")
 @ERROR_METRICS.define("lower", POSITIVE, NO_LABELS)
 def mae(means: Residuals) -> Estimate:
     """The mean of abs(predicted - actual)"""
-    return intervals.of_mean(means.absolute, means.squared, means.size, POSITIVE)
+    return means.absolute.estimate(POSITIVE)
 
 
 @ERROR_METRICS.define("lower", POSITIVE, NO_LABELS)
 def mse(means: Residuals) -> Estimate:
     """The mean of (predicted - actual)^2"""
-    return intervals.of_mean(means.squared, means.fourth, means.size, POSITIVE)
+    return means.squared.estimate(POSITIVE)
 
 
 @ERROR_METRICS.define("lower", POSITIVE, NO_LABELS)
 def rmse(means: Residuals) -> Estimate:
     """The square root of `mse`"""
     square = mse.measure(means)
-    assert square.low is not None and square.high is not None and square.variance is not None
-    variance = square.variance / (4 * square.value)
-    return Estimate(np.sqrt(square.value), np.sqrt(square.low), np.sqrt(square.high), variance, means.size)
+    return square.mapped(np.sqrt, 0.5 / np.sqrt(square.value))
 
 
 @ERROR_METRICS.define(None, REAL, NO_LABELS)
 def bias(means: Residuals) -> Estimate:
     """The mean of predicted - actual"""
-    return intervals.of_mean(means.error, means.squared, means.size, REAL)
+    return means.error.estimate(REAL)
 
 
 @ERROR_METRICS.define("higher", (-np.inf, 1.0), "every actual value is the same")
 def r2(means: Residuals) -> Estimate:
     """1 - `mse` / the variance of actual"""
-    variance = means.spread - means.deviation**2
+    squared, spread, rows = means.squared, means.spread, means.squared.rows
+    variance = spread.value - means.deviation**2
     # Equal values leave a rounding error around their mean, not 0.
-    unexplained = means.squared / np.where(variance > 1e-10 * means.spread, variance, np.nan)
-    pull = means.fourth - 2 * unexplained * means.squared_by_spread + unexplained**2 * means.spread_squared
-    share = intervals.of_mean(unexplained, unexplained**2 + pull / variance**2, means.size, POSITIVE)
-    assert share.low is not None and share.high is not None
-    return Estimate(1 - unexplained, 1 - share.high, 1 - share.low, share.variance, means.size)
+    unexplained = squared.value / np.where(variance > 1e-10 * spread.value, variance, np.nan)
+    pull = squared.squared - 2 * unexplained * means.squared_by_spread + unexplained**2 * spread.squared
+    error = np.maximum(pull, 0) / (variance * rows.by_weight) ** 2 * intervals.unbiasing(rows.size)
+    return intervals.student(unexplained, error, rows.size, POSITIVE).mapped(lambda share: 1 - share, -1)
 
 
 @ERROR_METRICS.define("lower", POSITIVE, "every actual value is 0")
 def mape(means: Residuals) -> Estimate:
     """The mean of abs((predicted - actual) / actual), as a fraction; rows whose actual is 0 are left out"""
-    share = means.nonzero
-    return intervals.of_mean(means.relative / share, means.relative_squared / share, means.size * share, POSITIVE)
+    return means.relative.estimate(POSITIVE)

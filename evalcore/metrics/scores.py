@@ -7,6 +7,7 @@ import numpy as np
 from evalcore.metrics.arrays import Floats, Groups, Ints, Mask, times
 from evalcore.metrics.calibration import Calibration
 from evalcore.metrics.drift import DRIFT_BINS
+from evalcore.metrics.intervals import unbiasing
 from evalcore.metrics.ranking import Ranking, Ranks, rank
 from evalcore.metrics.sample import ABSENT, Entries
 from evalcore.metrics.scale import Scale
@@ -111,10 +112,9 @@ class LabelledScores:
         ranking, square = self.ranking, self.entries.square
         if square is None:
             return ranking.summary(ranking.positives, ranking.negatives)
-        positive, negative = (
-            self.entries.groups.sum(square * side) for side in (self._is_positive, ~self._is_positive)
-        )
-        return ranking.summary(ranking.positives**2 / positive, ranking.negatives**2 / negative)
+        positive, negative = (self._blocks.sum(square * side) for side in (self._is_positive, ~self._is_positive))
+        sizes = ranking.positives**2 / ranking.groups.sum(positive), ranking.negatives**2 / ranking.groups.sum(negative)
+        return ranking.summary(*sizes, squares=(positive, negative))
 
     def calibration(self, probabilities: Mask) -> Calibration:
         return Calibration.of(self.entries, self._score, self._is_positive, probabilities)
@@ -126,17 +126,20 @@ class LabelledScores:
         return groups.sum_by(actual, classes, times(placement, weight)) / groups.sum_by(actual, classes, weight)
 
     def auc_influence(self) -> Floats:
-        """Each row's pull on its group's AUC, in the first order. The squares sum to DeLong's variance."""
-        ranking, groups = self.ranking, self.entries.groups
+        """Each entry's pull on its group's AUC per unit of weight, in the first order.
+
+        Their squares, summed by squared weight, are DeLong's variance.
+        """
+        ranking = self.ranking
 
         def pull(placement: Floats, total: Floats, side: Mask) -> Floats:
-            effective = total**2 / groups.sum(times(side, self.entries.square))
-            scale = np.sqrt(effective / (effective - 1)) / total
+            effective = total**2 / self.entries.sum_by_square(side)
+            scale = np.sqrt(unbiasing(effective)) / total
             deviation = (placement - ranking.groups.spread(ranking.auc)) * ranking.groups.spread(scale)
             return self._blocks.spread(np.where(np.isfinite(deviation), deviation, 0))
 
         of_positives = pull(ranking.positive_placement, ranking.positives, self._is_positive)
         of_negatives = pull(ranking.negative_placement, ranking.negatives, ~self._is_positive)
         influence = np.zeros(len(self._labelled))
-        influence[self._labelled] = times(np.where(self._is_positive, of_positives, of_negatives), self.entries.weight)
+        influence[self._labelled] = np.where(self._is_positive, of_positives, of_negatives)
         return self._scores.unsorted(influence)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalcore.metrics.arrays import Floats
-from evalcore.metrics.calibration import Calibration
+from evalcore.metrics.calibration import Calibration, Joint
 from evalcore.metrics.counts import Confusion
 from evalcore.metrics.paired import Paired
 from evalcore.metrics.ranking import Ranks
@@ -23,6 +23,7 @@ class State:
     ranks: Ranks | None = None
     calibration: Calibration | None = None
     expectation: Expectation | None = None
+    joint: Joint | None = None
     pairwise_auc: Floats | None = None
     macro_auc_variance: Floats | None = None
     challenger: "State | None" = None

@@ -55,14 +55,14 @@ def curve_points(state: State, classes: Sequence[str], groups: Ints) -> Iterator
     assert ranks is not None and calibration is not None
     for column, label in enumerate(score_labels(state, classes)):
         at = groups, column
-        tpr, fpr, weight = ranks.tpr[at], ranks.fpr[at], calibration.weight[at]
+        tpr, fpr, weight = ranks.tpr[at], ranks.fpr[at], calibration.bins.weight[at]
         with np.errstate(all="ignore"):
             tp, fp = tpr * ranks.positives[at][:, None], fpr * ranks.negatives[at][:, None]
             weight = np.where(calibration.probabilities[at][:, None], weight, np.nan)
             precision, promised, observed = (
                 tp / (tp + fp),
-                calibration.promised[at] / weight,
-                calibration.observed[at] / weight,
+                calibration.bins.promised[at] / weight,
+                calibration.bins.observed[at] / weight,
             )
         origin = tpr[:, :1] * fpr[:, :1] * 0
         yield "roc", label, np.hstack([origin, fpr]), np.hstack([origin, tpr])

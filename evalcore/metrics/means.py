@@ -1,0 +1,39 @@
+"""The weighted mean of a term, and its sampling error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcore.metrics import intervals
+from evalcore.metrics.arrays import Floats, Mask
+from evalcore.metrics.definition import Estimate, Range
+from evalcore.metrics.sample import Entries, Sums
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Sums over each group's rows, which add up over sets of rows that do not overlap."""
+
+    rows: Sums
+    term: Sums
+    squared: Floats
+    """Of the term's square, by squared weight."""
+
+    @classmethod
+    def of(cls, entries: Entries, term: Floats, among: Mask | None = None) -> "Mean":
+        term = term if among is None else np.where(among, term, 0.0)
+        return cls(entries.sums(among), entries.sums(term), entries.sum_by_square(term * term))
+
+    @property
+    def value(self) -> Floats:
+        return self.term.by_weight / self.rows.by_weight
+
+    @property
+    def variance(self) -> Floats:
+        """Each row pulls by its own weight, so this holds where heavy rows have larger terms too."""
+        mean = self.value
+        scatter = np.maximum(self.squared - 2 * mean * self.term.by_square + mean**2 * self.rows.by_square, 0)
+        return scatter / self.rows.by_weight**2 * intervals.unbiasing(self.rows.size)
+
+    def estimate(self, range: Range) -> Estimate:
+        return intervals.student(self.value, self.variance, self.rows.size, range)
