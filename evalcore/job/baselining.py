@@ -70,7 +70,7 @@ def _take(job: Job, feed: Feed, classes: tuple[str, ...]) -> tuple[Baseline, str
     figures = catalogue(monitor, classes)
     keys, context = make_rule(monitor, figures).keys, context_of(monitor, classes)
     if source.counts:
-        pulled = reduce_scans(feed, [(0, _scan_of(source.counts))], context)
+        pulled = reduce_scans(monitor.model_kind.recipe, [(0, _scan_of(source.counts))], context)
         return _pooled(job, pulled, context, [0, 0]), "counts " + ", ".join(f"{key} {n:,}" for key, n in source.counts)
     description = f"{source.start} to {source.end}" if period else source.title
     feed = feed if period else open_baseline_feed(monitor, job.warehouse)
@@ -117,7 +117,7 @@ def pull_as_one(
         first = next(found.pieces)
         context = replace(context, scales=feed.monitor.model_kind.recipe.scales(first.sample))
         found = replace(found, pieces=(piece for pieces in ([first], found.pieces) for piece in pieces))
-    return reduce_scans(feed, [(0, found)], context), context
+    return reduce_scans(feed.monitor.model_kind.recipe, [(0, found)], context), context
 
 
 def _scan_of(counts: BaselineCounts) -> Scan:

@@ -64,7 +64,7 @@ def with_figures(
     keys = [key for key in keys if key in figures.columns]
     value, size = (part[:, [figures.columns[key] for key in keys]] for part in (figures.value, figures.size))
     whole = np.flatnonzero(pulled.whole)
-    notes = _notes(take(pulled.state, whole), take(figures, whole), classes, baseline)
+    notes = notes_of(take(pulled.state, whole), take(figures, whole), classes, baseline)
     return {
         at: replace(
             summary,
@@ -80,7 +80,7 @@ def with_figures(
     }
 
 
-def _notes(state: State, figures: Figures, classes: Sequence[str], baseline: Baseline | None) -> list[dict[str, str]]:
+def notes_of(state: State, figures: Figures, classes: Sequence[str], baseline: Baseline | None) -> list[dict[str, str]]:
     notes: list[dict[str, str]] = [{} for _ in figures.value]
     if state.confusion is None:
         return notes

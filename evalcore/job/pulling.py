@@ -9,7 +9,7 @@ import numpy as np
 from evalcore.errors import listing
 from evalcore.job.due import Work, merged
 from evalcore.metrics.arrays import Floats, Ints, Mask, combine
-from evalcore.metrics.evaluation import summarise
+from evalcore.metrics.evaluation import Recipe, summarise
 from evalcore.metrics.state import Context, State
 from evalcore.names import ALL, Segment
 from evalcore.warehouse.feed import Feed
@@ -36,9 +36,9 @@ class Pulled:
         return np.array([column == ALL for column, _ in self.segments])
 
 
-def reduce_scans(feed: Feed, scans: Sequence[tuple[int, Scan]], context: Context) -> Pulled:
+def reduce_scans(recipe: Recipe, scans: Sequence[tuple[int, Scan]], context: Context) -> Pulled:
     """Each scan comes with the index of its first window."""
-    recipe, windows, segments, counts, states = feed.monitor.model_kind.recipe, [], list[Segment](), [], []
+    windows, segments, counts, states = [], list[Segment](), [], []
     notes: dict[int, dict[str, str]] = {}
     for first, found in scans:
         for piece in found.pieces:
@@ -87,4 +87,4 @@ def pull_windows(feed: Feed, work: Sequence[Work], care: Scope, context: Context
         inside = [each for each in work if start <= each.start < end]
         scope = replace(care, edges=[start, *[each.end for each in inside]])
         scans.append((starts.index(start), scan(feed, scope, context.classes, sum(each.rows for each in inside))))
-    return reduce_scans(feed, scans, context) if scans else None
+    return reduce_scans(feed.monitor.model_kind.recipe, scans, context) if scans else None
