@@ -16,6 +16,13 @@ _A_MONDAY = date(1970, 1, 5)
 Moment = str | date | datetime
 
 
+def parse_moment(moment: Moment) -> datetime:
+    try:
+        return datetime.fromisoformat(str(moment))
+    except ValueError:
+        raise InputError(f"'{moment}' is not a date or time. Write 2026-01-31 or 2026-01-31T08:00.") from None
+
+
 @dataclass(frozen=True)
 class Calendar:
     length: int
@@ -30,10 +37,7 @@ class Calendar:
 
     def instant(self, moment: Moment) -> int:
         """A date means midnight, and a time without an offset is on this zone's clock."""
-        try:
-            parsed = datetime.fromisoformat(str(moment))
-        except ValueError:
-            raise InputError(f"'{moment}' is not a date or time. Write 2026-01-31 or 2026-01-31T08:00.") from None
+        parsed = parse_moment(moment)
         return int((parsed if parsed.tzinfo else parsed.replace(tzinfo=self.zone)).timestamp())
 
     def local(self, instant: float) -> datetime:
@@ -54,8 +58,8 @@ class Calendar:
     def ceiling(self, instant: float) -> int:
         return next(edge for edge in self._edges_from(instant) if edge >= instant)
 
-    def _midnight(self, day: date) -> int:
-        return int(datetime.combine(day, time(), self.zone).timestamp())
+    def _on_the_clock(self, day: date, seconds: int = 0) -> int:
+        return int((datetime.combine(day, time(), self.zone) + timedelta(seconds=seconds)).timestamp())
 
     def _edges_from(self, instant: float) -> Iterator[int]:
         """Boundaries without end, from one at or before the instant."""
@@ -63,15 +67,12 @@ class Calendar:
         day = day.replace(day=1) if self.monthly else day - timedelta((day - _A_MONDAY).days % days)
         while True:
             following = (day + timedelta(31)).replace(day=1) if self.monthly else day + timedelta(days)
-            start, end = self._midnight(day), self._midnight(following)
-            # Short windows are counted in elapsed time from each midnight, so a day of 25 hours has 25 hourly ones.
-            yield from range(start, end, self.length if self.length <= HOUR else 2 * YEAR * days)
-            if HOUR < self.length < DAY:
-                clock = (
-                    datetime.combine(day, time(), self.zone) + timedelta(0, offset)
-                    for offset in range(self.length, DAY, self.length)
-                )
-                yield from sorted({int(moment.timestamp()) for moment in clock} - {start, end})
+            end = self._on_the_clock(following)
+            if self.length <= HOUR:  # in elapsed time, so that a day of 25 hours has 25 hourly windows
+                yield from range(self._on_the_clock(day), end, self.length)
+            else:  # a time that the clock skips can land on the next boundary, or past it
+                edges = {self._on_the_clock(day, seconds) for seconds in range(0, DAY, self.length)}
+                yield from sorted(edge for edge in edges if edge < end)
             day = following
 
 

@@ -1,12 +1,24 @@
 """What every part of the configuration shares: strict keys and the types of its values."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from evalcore.calendar import parse_moment
 from evalcore.errors import InputError, nearest
 
 Severity = Literal["warning", "critical"]
@@ -14,6 +26,20 @@ SEVERITIES: tuple[Severity, ...] = ("warning", "critical")
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DURATION = r"(\d+(?:\.\d+)?) ?([smhdw])"
+
+UNKNOWN_KEY = "unknown_key"
+
+
+def fault(key: str | tuple[Any, ...], text: str, kind: str = "fault", **context: Any) -> InitErrorDetails:
+    """What is wrong with a key below the settings that are being validated."""
+    place = tuple(key.split(".")) if isinstance(key, str) else key
+    return {"type": PydanticCustomError(kind, "{text}", context | {"text": text}), "loc": place, "input": None}
+
+
+def refuse(faults: Iterable[InitErrorDetails]) -> None:
+    """Raise all the faults at once, if there are any."""
+    if found := list(faults):
+        raise ValidationError.from_exception_data("settings", found, hide_input=True)
 
 
 class Settings(BaseModel):
@@ -24,9 +50,15 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (unknown := [str(key) for key in given if key not in cls.model_fields]):
-            raise ValueError(" ".join(f"unknown key '{key}'. {nearest(key, cls.model_fields)}" for key in unknown))
+        if isinstance(given, dict):
+            refuse(cls._unknown(key) for key in given if key not in cls.model_fields)
         return given
+
+    @classmethod
+    def _unknown(cls, key: object) -> InitErrorDetails:
+        meant = get_close_matches(str(key).lower(), cls.model_fields, n=1)
+        advice = "Put a space after the colon." if ":" in str(key) else nearest(str(key), cls.model_fields)
+        return fault((str(key),), f"unknown key. {advice}", UNKNOWN_KEY, meant=next(iter(meant), None))
 
 
 def parse_duration(given: object) -> timedelta:
@@ -47,6 +79,12 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _readable_moment(text: str) -> str:
+    parse_moment(text)
+    return text
+
+
+DateOrTime = Annotated[str, AfterValidator(_readable_moment)]
 Duration = Annotated[
     timedelta,
     BeforeValidator(parse_duration),

@@ -2,14 +2,18 @@
 
 import hashlib
 import json
-from datetime import timedelta
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
+from pydantic_core import InitErrorDetails
 
 from evalcore.calendar import DAY, Calendar
 from evalcore.classes import declared_classes, spelling
-from evalcore.config.base import Duration, Settings, Zone, parse_duration
+from evalcore.config.base import DateOrTime, Duration, Settings, Zone, fault, parse_duration, refuse
 from evalcore.config.sources import BaselineSource, Label, Labels, Output, Predictions
 from evalcore.errors import listing
 from evalcore.kinds import KINDS, Kind, KindName
@@ -18,6 +22,7 @@ from evalcore.secrecy import SecretUrl
 MOST_CLASSES = 300
 MOST_SEGMENTS = 10
 _NAMED_WINDOWS = ("hour", "day", "week", "month")
+_NAMED_SCHEDULES = ("@hourly", "@daily", "@weekly", "@monthly")
 
 
 def _window(given: object) -> str | timedelta:
@@ -41,8 +46,10 @@ Window = Annotated[
 
 
 class Limit(Settings):
-    min: float | None = None
-    max: float | None = None
+    min: float | None = Field(default=None, allow_inf_nan=False)
+    """The lowest value that is no breach."""
+    max: float | None = Field(default=None, allow_inf_nan=False)
+    """The highest value that is no breach."""
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -55,37 +62,57 @@ class Limit(Settings):
 
 class Costs(Settings):
     false_positive: float = Field(ge=0, allow_inf_nan=False)
+    """The cost of one false alarm."""
     false_negative: float = Field(ge=0, allow_inf_nan=False)
+    """The cost of one missed positive."""
 
 
 class OwnExpectation(Settings):
     """A Great Expectation on the profile of each window."""
 
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": True})
+
     type: str
     """Its name, such as `expect_column_values_to_be_between`."""
     kwargs: dict[str, Any] = {}
+    """Its arguments. They may also stand beside `type`."""
     name: str | None = Field(default=None, max_length=100)
     """The check's name in the tables. Default: the type and the column."""
     blocks: bool = False
     """Whether a window that fails it is blocked."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_arguments(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "kwargs" in given:
+            return given
+        ours = {key: value for key, value in given.items() if key in cls.model_fields}
+        return ours | {"kwargs": {key: value for key, value in given.items() if key not in ours}}
+
+    @property
+    def columns(self) -> list[str]:
+        named = [self.kwargs.get(key) for key in ("column", "column_A", "column_B")]
+        return [str(column) for column in (*named, *self.kwargs.get("column_list", ())) if column]
+
 
 class Monitor(Settings):
     kind: KindName = "binary"
+    """`binary`, `multiclass` or `regression`."""
     predictions: Predictions
+    """Where the model's output is logged."""
     labels: Labels | None = None
     """Where the outcomes are, if not beside the predictions."""
     positive: Label | None = None
     """Binary: the class that the score speaks for. Not needed for 0/1 and booleans."""
     classes: list[Label] | None = Field(default=None, max_length=MOST_CLASSES)
     """Multi-class: every class. Binary: the two, where other values occur too."""
-    label_delay: Duration = timedelta(days=30)
+    label_delay: Duration = Field(default=timedelta(days=30), json_schema_extra={"default": "30d"})
     """How long labels and late rows can take."""
     window: Window = "day"
     """`hour`, `day`, `week` (from Monday), `month`, or a length such as `15m`."""
     timezone: Zone = "UTC"
     """The zone of the windows, of the dates in this file, and of the schedule."""
-    start: str | None = None
+    start: DateOrTime | None = None
     """Where runs begin. Default: the end of the baseline period, else the first prediction."""
     segments: list[str] = Field(default=[], max_length=MOST_SEGMENTS)
     """Columns whose values are each measured and checked on their own."""
@@ -121,12 +148,37 @@ class Monitor(Settings):
     def _each_once(cls, names: list[str] | None) -> list[str] | None:
         return names and list(dict.fromkeys(names))
 
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: list[Label] | None) -> list[Label] | None:
+        if classes is not None:
+            declared_classes(classes)
+        return classes
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, schedule: str) -> str:
+        advice = "Write minute, hour, day, month and weekday, such as '15 * * * *'."
+        if schedule in _NAMED_SCHEDULES:
+            return schedule
+        if len(schedule.split()) != 5:  # schedulers disagree on what a sixth field means
+            raise ValueError(f"'{schedule}' is not a cron expression. {advice}")
+        try:
+            CronSim(schedule, datetime.now(UTC))
+        except CronSimError as error:
+            raise ValueError(f"'{schedule}' has a {str(error).lower()}. {advice}") from None
+        return schedule
+
     @model_validator(mode="after")
-    def _fits_its_kind(self) -> Self:
-        kind, predictions = self.model_kind, self.predictions
-        self._check_output("predictions", predictions)
-        if predictions.challenger:
-            self._check_output("predictions.challenger", predictions.challenger)
+    def _consistent(self) -> Self:
+        refuse([*self._unfit_for_the_kind(), *self._contradictions()])
+        return self
+
+    def _unfit_for_the_kind(self) -> Iterator[InitErrorDetails]:
+        kind = self.model_kind
+        yield from self._unfit_output("predictions", self.predictions)
+        if self.predictions.challenger:
+            yield from self._unfit_output("predictions.challenger", self.predictions.challenger)
         binary_only = {
             "positive": self.positive is not None,
             "costs": self.costs,
@@ -134,36 +186,30 @@ class Monitor(Settings):
             "labels.missing": self.labels and self.labels.missing == "negative",
         }
         unfit = [key for key, given in binary_only.items() if given and not kind.has_positive]
-        if unfit := unfit + ["classes"] * bool(self.classes and not kind.has_classes):
-            raise ValueError(f"`{unfit[0]}` does not apply to a {kind.name} monitor")
-        if self.classes and len(declared_classes(self.classes)) != 2 and kind.has_positive:
-            raise ValueError("a binary monitor has two `classes`. For more, set `kind: multiclass`.")
-        return self
+        for key in unfit + ["classes"] * bool(self.classes and not kind.has_classes):
+            yield fault(key, f"does not apply to a {kind.name} monitor. Remove it, or change `kind`.")
+        if self.classes and len(self.classes) != 2 and kind.has_positive:
+            yield fault("classes", "a binary monitor has two. For more, set `kind: multiclass`.")
 
-    def _check_output(self, key: str, output: Output) -> None:
+    def _unfit_output(self, key: str, output: Output) -> Iterator[InitErrorDetails]:
         kind = self.model_kind
         for name in Output.model_fields:
             if getattr(output, name) is not None and name not in kind.outputs:
-                raise ValueError(f"`{key}.{name}` does not apply to a {kind.name} monitor, which takes {kind.needs}")
+                yield fault(f"{key}.{name}", f"does not apply to a {kind.name} monitor, which takes {kind.needs}")
+                return
         if not (output.predicted or output.scores or (output.score and output.threshold is not None)):
-            raise ValueError(f"`{key}` needs {kind.needs}")
-        classes = self.known_classes
-        if output.scores and sorted(map(str, map(spelling, output.scores))) != sorted(
-            map(str, map(spelling, classes or ()))
-        ):
-            raise ValueError(f"`{key}.scores` needs one column for each of the classes: {listing(classes or ())}")
+            yield fault(key, f"needs {kind.needs}")
+        classes = self.known_classes or ()
+        if output.scores and Counter(map(spelling, output.scores)) != Counter(map(spelling, classes)):
+            yield fault(f"{key}.scores", f"needs one column for each of the classes: {listing(classes)}")
 
-    @model_validator(mode="after")
-    def _has_labels_and_dates(self) -> Self:
+    def _contradictions(self) -> Iterator[InitErrorDetails]:
         if (self.labels is None) == (self.predictions.actual is None):
-            raise ValueError("say where the outcomes are: either `predictions.actual` or `labels`")
+            yield fault("predictions.actual", "say where the outcomes are: either here or under `labels`")
         if self.labels and not self.predictions.id:
-            raise ValueError("`labels` are joined on `predictions.id`, which is missing")
-        if self.start:
-            self.calendar.instant(self.start)
+            yield fault("predictions.id", "is missing, and `labels` are joined on it")
         if (period := self.baseline_period) and period[0] >= period[1]:
-            raise ValueError("`baseline.end` must be after `baseline.start`")
-        return self
+            yield fault("baseline.end", "must be after `baseline.start`")
 
     @property
     def model_kind(self) -> Kind:

@@ -1,13 +1,15 @@
 """The whole configuration file."""
 
 import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic_core import InitErrorDetails
 
 from evalcore.alerts.channels import AnyChannel
-from evalcore.config.base import Settings
+from evalcore.config.base import Settings, fault, refuse
 from evalcore.config.monitor import Monitor
 from evalcore.errors import InputError, keep_url_secrets, nearest
 
@@ -43,15 +45,21 @@ class Project(Settings):
     @model_validator(mode="after")
     def _monitors_fit(self, info: ValidationInfo) -> Self:
         self._folder = _folder(info)
-        for name, monitor in self.monitors.items():
-            if not re.fullmatch(_MONITOR_NAME, name, re.ASCII):
-                raise ValueError(f"monitors: '{name}' is not a name. Use up to 100 letters, digits, '_', '-' and '.'.")
-            for channel in set(monitor.notify) - set(self.channels):
-                raise ValueError(f"monitors.{name}.notify: no channel '{channel}'. {nearest(channel, self.channels)}")
-            sources = (monitor.predictions, monitor.labels, monitor.baseline)
-            if not self.warehouse and any(source and (source.table or source.query) for source in sources):
-                raise ValueError(f"monitors.{name} reads a table or query, so `warehouse` is needed")
+        refuse(each for name in self.monitors for each in self._faults_of(name))
         return self
+
+    def _faults_of(self, name: str) -> Iterator[InitErrorDetails]:
+        monitor, place = self.monitors[name], ("monitors", name)
+        if not re.fullmatch(_MONITOR_NAME, name, re.ASCII):
+            yield fault(place, "is not a name. Use up to 100 letters, digits, '_', '-' and '.'.")
+        for index, channel in enumerate(monitor.notify):
+            if channel not in self.channels:
+                advice = nearest(channel, self.channels) if self.channels else "Add it under `channels`."
+                text = f"no channel '{channel}'. {advice}"
+                yield fault((*place, "notify", index), text, needs=("channels", channel))
+        sources = (monitor.predictions, monitor.labels, monitor.baseline)
+        if not self.warehouse and any(source and (source.table or source.query) for source in sources):
+            yield fault(place, "reads a table or query, so `warehouse` is needed", needs=("warehouse",))
 
     @property
     def reporting_url(self) -> SecretStr:
@@ -64,10 +72,14 @@ class Project(Settings):
 
     def select(self, names: list[str] | tuple[str, ...] | None) -> list[str]:
         """The named monitors, or all of them."""
-        for name in names or ():
-            if name not in self.monitors:
-                raise InputError(f"No monitor '{name}'. {nearest(name, self.monitors)}")
-        return list(dict.fromkeys(names or self.monitors))
+        return select_monitors(names, self.monitors)
+
+
+def select_monitors(names: Collection[str] | None, known: Collection[str]) -> list[str]:
+    for name in names or ():
+        if name not in known:
+            raise InputError(f"No monitor '{name}'. {nearest(name, known)}")
+    return list(dict.fromkeys(names or known))
 
 
 def _folder(info: ValidationInfo) -> Path:

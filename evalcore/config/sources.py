@@ -3,18 +3,27 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from evalcore.config.base import Settings, Zone
-
-Label = str | bool | int | float
-
-
-def _text_keys(given: Any) -> Any:
-    return {str(key): value for key, value in given.items()} if isinstance(given, dict) else given
+from evalcore.classes import declared_classes
+from evalcore.config.base import DateOrTime, Settings, Zone
 
 
-ColumnPerClass = Annotated[dict[str, str], BeforeValidator(_text_keys)]
+def _one_value(given: Any) -> Any:
+    if not isinstance(given, str | int | float):
+        raise ValueError("a class is one word, number or boolean")
+    return given
+
+
+Label = Annotated[str | bool | int | float, BeforeValidator(_one_value)]
+
+
+def _keyed_by_class(columns: dict[str, str]) -> dict[str, str]:
+    declared_classes(columns)
+    return columns
+
+
+ColumnPerClass = Annotated[dict[str, str], AfterValidator(_keyed_by_class)]
 
 
 class Source(Settings):
@@ -99,9 +108,13 @@ class Labels(Source):
 
 class BaselineCounts(Settings):
     tp: int = Field(ge=0)
+    """True positives."""
     fp: int = Field(ge=0)
+    """False positives."""
     fn: int = Field(ge=0)
+    """False negatives."""
     tn: int = Field(ge=0)
+    """True negatives."""
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -113,9 +126,9 @@ class BaselineCounts(Settings):
 class BaselineSource(Source):
     """A period of the predictions, another source with the same columns, or four counts."""
 
-    start: str | None = None
+    start: DateOrTime | None = None
     """The date or time at which the period starts."""
-    end: str | None = None
+    end: DateOrTime | None = None
     """The date or time before which it ends."""
     counts: BaselineCounts | None = None
     """Binary: the confusion matrix at training."""

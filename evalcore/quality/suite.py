@@ -59,12 +59,7 @@ def validate(bounds: DataBounds, summaries: Sequence[Summary], own: Sequence[Own
 
 
 def _name(expectation: OwnExpectation) -> str:
-    return expectation.name or ":".join([expectation.type, *_columns(expectation)])[:200]
-
-
-def _columns(expectation: OwnExpectation) -> list[str]:
-    named = [expectation.kwargs.get(key) for key in ("column", "column_A", "column_B")]
-    return [str(column) for column in (*named, *expectation.kwargs.get("column_list", ())) if column]
+    return expectation.name or ":".join([expectation.type, *expectation.columns])[:200]
 
 
 def _configuration(expectation: OwnExpectation, columns: list[str]) -> ExpectationConfiguration:
@@ -78,7 +73,7 @@ def _configuration(expectation: OwnExpectation, columns: list[str]) -> Expectati
             f"`expectations`: '{expectation.type}' is not an expectation that judges each row, and here a row is a "
             f"window. {nearest(expectation.type, per_row)}"
         )
-    for column in set(_columns(expectation)) - set(columns):
+    for column in set(expectation.columns) - set(columns):
         raise InputError(f"`expectations`: a window's profile has no column '{column}'. It has: {', '.join(columns)}.")
     try:
         return get_expectation_impl(expectation.type)(**expectation.kwargs).configuration
@@ -111,7 +106,7 @@ def _failures(profile: pd.DataFrame, suite: dict[str, ExpectationConfiguration])
 
 
 def _own_outcome(expectation: OwnExpectation, window: "pd.Series[float]", fails: bool) -> Outcome:
-    name, values = _name(expectation), window[_columns(expectation)]
+    name, values = _name(expectation), window[expectation.columns]
     if not fails:
         return Outcome(name, None, "undefined in this window") if values.isna().any() else Outcome(name, True)
     seen = ", ".join(f"{column} = {value:,.6g}" for column, value in values.items())
