@@ -27,8 +27,8 @@ def freshness(status: Status, job: Job) -> str:
     return f"{job.monitor.calendar.written(status.measured_until)} ({f'{ago} ago' if ago else 'within the hour'})"
 
 
-def heights(status: Status) -> list[float]:
-    """The trend from 0 to 1, on a scale that spans the baseline and the intervals, so that noise looks small."""
+def heights(status: Status) -> tuple[list[float], float | None]:
+    """The trend and its baseline from 0 to 1, on a scale that spans the intervals, so that noise looks small."""
     marks = [
         mark
         for point in status.trend
@@ -36,4 +36,5 @@ def heights(status: Status) -> list[float]:
         if mark is not None
     ]
     low, high = min(marks), max(marks)
-    return [(point.value - low) / (high - low) if high > low else 0.5 for point in status.trend]
+    span, baseline = high - low or 1, status.trend[-1].baseline_value
+    return [(point.value - low) / span for point in status.trend], None if baseline is None else (baseline - low) / span

@@ -38,7 +38,7 @@ def _lines(status: Status, job: Job, bars: str) -> Iterator[str]:
         if where := problem.facts.get("Mostly in"):
             yield f"  Mostly in {where}"
     if status.trend:
-        trend = "".join(bars[round(height * (len(bars) - 1))] for height in heights(status))
+        trend = "".join(bars[round(height * (len(bars) - 1))] for height in heights(status)[0])
         yield f"{trend}  {latest_value(status, job)}"
     if status.measured_until:
         labels = "" if status.label_coverage is None else f"; latest rows {percent(status.label_coverage)} labelled"
