@@ -39,7 +39,7 @@ BINARY = Kind(
     outputs=("score", "predicted", "threshold"),
     needs="`predicted`, or `score` with `threshold`",
     headline=("roc_auc", "average_precision", "precision", "recall", "specificity", "f1", "accuracy"),
-    pages={"roc_auc": 6, "recall": 1, "specificity": 1},
+    pages={"roc_auc": 12, "recall": 1, "specificity": 1},
     tolls={"recall": "missed positives", "specificity": "false alarms"},
 )
 MULTICLASS = Kind(
@@ -59,7 +59,7 @@ REGRESSION = Kind(
     outputs=("predicted",),
     needs="`predicted`",
     headline=("mae", "rmse", "bias", "r2", "mape"),
-    pages={"mae": 6, "rmse": 1, "bias": 2},
+    pages={"mae": 6, "bias": 2},
     tolls={"mae": "units of absolute error"},
 )
 KINDS: dict[KindName, Kind] = {kind.name: kind for kind in (BINARY, MULTICLASS, REGRESSION)}

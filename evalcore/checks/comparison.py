@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from evalcore.checks.evidence import Evidence, Reference, fit_reference, weigh
+from evalcore.checks.evidence import Evidence, weigh
+from evalcore.checks.reference import Reference, fit_reference
 from evalcore.checks.rule import DATA_SHARE, DRIFT, ESTIMATED, Rule, Watch
 from evalcore.checks.summary import Baseline, Series, Summary, aligned
 from evalcore.metrics.arrays import Floats, Mask, combine
 from evalcore.metrics.drift import DRIFT_BINS
 from evalcore.metrics.figures import Key
 
-_LOOKS = 3.0
-"""The pools overlap so much that together they fire about as often as this many separate tests."""
+_LOOKS_PER_SPAN = 0.3
+"""The pools overlap so much that each adds only this much of a separate test's chance to fire."""
 _SEGMENTS_SHARE = 0.35
 _LINGERING = 30
 _TRUST_LEVEL = 0.005  # doubting an estimate wakes nobody, so it is outside the budget
@@ -70,13 +71,10 @@ class Comparer:
         evidence = combine(lambda arrays: arrays[0].reshape(-1, *shape), [flat])
         parts = len(self.segments) - 1
         share = np.array([1 - _SEGMENTS_SHARE * bool(parts)] + [_SEGMENTS_SHARE / max(parts, 1)] * parts)[:, None]
-        tests = _LOOKS * (1 if watch.worse else 2)
+        tests = _LOOKS_PER_SPAN * len(self.rule.spans) * (1 if watch.worse else 2)
         level = (self._per_weight * watch.weight * share / len(watch.keys) if watch.weight else _TRUST_LEVEL) / tests
         lingering = evidence.decided & (evidence.lingering_z > -ndtri(np.minimum(level * _LINGERING, 0.05)))
-        p = np.where(
-            evidence.decided, 1 - (1 - np.minimum(ndtr(-evidence.plain_z) * tests / _LOOKS, 1)) ** _LOOKS, np.nan
-        )
-        p = np.where(p < 1e-8, ndtr(-evidence.plain_z) * tests, p)
+        p = np.where(evidence.decided, np.minimum(ndtr(-evidence.plain_z) * tests, 1), np.nan)
         return Comparison(watch, evidence, reference.level.reshape(shape), evidence.z + ndtri(level), lingering, p)
 
 

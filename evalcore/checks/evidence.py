@@ -5,38 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evalcore.checks.reference import Reference
 from evalcore.checks.rolling import Trailing
 from evalcore.checks.shapes import Shape
-from evalcore.checks.spread import baseline_spread, running_spread
+from evalcore.checks.spread import MEMORY, running_spread
 from evalcore.metrics.arrays import Floats, Ints, Mask
 
 LEAST_SIZE = 10
 """Effective rows, in the baseline and in a pool of windows, below which nothing is concluded."""
 _LEAST_OWN_SIZE = 5
-_RECOVERED = 3.0
-_TAIL_FREEDOM = 8  # real days have tails about as heavy as Student's t with this many degrees of freedom
+_CLEARLY = 3.0  # standard errors
+_MOST_SHARPENING = 2.0  # standard errors of the baseline
+_TAIL_FREEDOM = 6  # real days have tails about as heavy as Student's t with this many degrees of freedom
+_INFLATION_FREEDOM = 25
+_LONG_POOL, _LONG_POOL_HANDICAP = 6, 0.22  # per doubling: a long pool that fires by chance goes on firing
 _SHORTEST_LINGERING = 3
-
-
-@dataclass(frozen=True)
-class Reference:
-    """The baseline of each series."""
-
-    level: Floats
-    size: Floats
-    typical_size: Floats
-    unit: Floats
-    """The shape's variance at the level. The variances below are multiples of it."""
-    per_row: Floats
-    error: Floats
-    """The variance of the level itself."""
-    spread: Floats
-    spread_sums: Floats
-    prior: Floats
-    least: Floats
-    """The smallest change that matters."""
-    inflation: Floats
-    """Per span: how much more a pool varies because neighbouring windows are alike."""
 
 
 @dataclass(frozen=True)
@@ -56,104 +39,109 @@ class Evidence:
     """The standard error of that mean."""
 
 
-def fit_reference(
-    pooled: tuple[Floats, Floats, Floats],
-    windows: tuple[Floats, Floats],
-    shape: Shape,
-    least: tuple[float, float],
-    spans: Sequence[int],
-) -> Reference:
-    """From the whole baseline's value, size and variance, and its windows' values and sizes.
+@dataclass(frozen=True)
+class _Pools:
+    """Weighted sums over runs of windows, shaped (span, window, series)."""
 
-    The least change is the larger of an absolute and a relative one.
-    """
-    (level, size, variance), (values, sizes) = pooled, windows
-    unit = shape.variance(shape.inside(level, size))
-    per_row = np.where(variance > 0, variance * size / unit, 1.0)
-    smallest = np.maximum(least[0], least[1] * shape.scale(level, per_row))
-    prior, sampling = smallest**2 / 2 / unit + 1e-12, per_row / sizes
-    spread, sums = baseline_spread(values / np.sqrt(unit), sampling, prior)
-    weight = np.where(np.isfinite(values * sampling), 1 / (sampling + spread), 0)
-    # A pooled AUC is not the mean of its windows' AUCs, and windows are what it will be compared with.
-    dated = np.where(weight > 0, sizes, 0).sum(0) > size / 2
-    level = np.where(dated, np.nansum(weight * values, axis=0) / weight.sum(0), level)
-    error = np.where(dated, 1 / weight.sum(0), per_row / size + spread / 4)
-    typical = np.where(dated, size / (weight > 0).sum(0), 0)
-    inflation = _inflation(np.nan_to_num((values - level) / np.sqrt(unit)), weight, spans)
-    return Reference(level, size, typical, unit, per_row, error, spread, sums, prior, smallest, inflation)
+    weight: Floats
+    shift: Floats
+    sampling: Floats
+    squares: Floats
+    size: Floats
 
+    @property
+    def mean(self) -> Floats:
+        """Less the baseline's level."""
+        return self.shift / self.weight
 
-def _inflation(deviations: Floats, weight: Floats, spans: Sequence[int]) -> Floats:
-    factors, count = np.ones((len(spans), deviations.shape[1])), len(deviations)
-    weighted, weights = Trailing(deviations * weight), Trailing(weight)
-    for index, span in enumerate(spans):
-        if 1 < span <= count / 5:
-            ratio = (weighted(span)[span - 1 :] ** 2).sum(0) / weights(span)[span - 1 :].sum(0) / (1 - span / count)
-            factors[index] = np.where(ratio > 1 + 2.5 * np.sqrt(4 / 3 * span / count), ratio, 1)
-    return np.maximum.accumulate(factors, axis=0)
+    @property
+    def spread_share(self) -> Floats:
+        return self.squares / self.weight**2
+
+    def variance(self, spread: Floats) -> Floats:
+        return self.sampling / self.weight**2 + self.spread_share * spread
 
 
 def weigh(
     values: Floats, sizes: Floats, first: int, reference: Reference, shape: Shape, worse: int, spans: Sequence[int]
 ) -> Evidence:
     """Judge the windows from `first` on. `worse` is the sign of a bad change, or 0 for either."""
-    sampling = np.where(np.isfinite(values) & (sizes > 0), reference.per_row / sizes, np.nan)
-    known, deviation = np.isfinite(sampling), values - reference.level
-    spread = running_spread(
+    deviation = values - reference.level
+    known = np.isfinite(deviation) & (sizes > 0)
+    sampling = np.where(known, reference.per_row / sizes, np.nan)
+    learned = running_spread(
         deviation / np.sqrt(reference.unit), sampling, reference.spread, reference.spread_sums, reference.prior
     )
-    between, uncertainty = spread.variance[first:], spread.uncertainty[first:]
-    weight = 1 / (sampling + reference.spread)
-    parts = weight, weight * deviation, weight**2 * sampling, weight**2, sizes
-    trailing = Trailing(np.where(known[:, None] & np.isfinite(deviation)[:, None], np.stack(parts, axis=1), 0), first)
-    total, shift, within, squares, size = np.stack([trailing(span) for span in spans]).transpose(2, 0, 1, 3)
-    # From here on, arrays are shaped (span, window, series).
-    raw_variance = (within + squares * between) * reference.inflation[:, None]
-    mean, variance = shift / total, raw_variance / total**2
-    of_spread = squares / total**2 + np.where(
-        reference.typical_size > 0, 1 / reference.size * reference.typical_size, 0.25
-    )
-    baseline_error = reference.error + np.maximum(between - reference.spread, 0) * (of_spread - squares / total**2)
-    whole = variance + baseline_error
-    freedom = 1 / (
-        of_spread**2 * uncertainty / (2 * whole**2)
-        + (between * squares / total**2 / whole) ** 2 * squares / total**2 / _TAIL_FREEDOM
-        + np.where(reference.inflation[:, None] > 1, 0.03, 1e-6)
-    )
-    observed = shape.clip(reference.level + mean)
-    common = (observed / variance + reference.level / baseline_error) / (1 / variance + 1 / baseline_error)
-    deviance = shape.deviance(observed, common) / variance + shape.deviance(reference.level, common) / baseline_error
+    spread, weight = learned.variance[first:], 1 / (sampling + reference.spread)
+    parts = np.stack([weight, weight * deviation, weight**2 * sampling, weight**2, sizes], axis=1)
+    trailing = Trailing(np.where(known[:, None], parts, 0), first)
+    sums = np.stack([trailing(span) for span in spans])
+    pools, before = (_Pools(*np.moveaxis(each, 2, 0)) for each in (sums, trailing(2 * MEMORY) - sums))
+
+    inflation = reference.inflation[:, None]
+    variance, observed = pools.variance(spread) * inflation, shape.clip(reference.level + pools.mean)
+    level, level_variance, kept = _sharpened(reference, before, spread)
+    if shape.rises_with_spread:
+        level = level + 2 * np.sqrt(spread * reference.unit) * (reference.typical_size == 0)
+    total = variance + level_variance
+    doubt = (pools.spread_share + kept * reference.spread_share) ** 2 * learned.uncertainty[first:] / (2 * total**2)
+    tails = (spread * pools.spread_share / total) ** 2 * pools.spread_share / _TAIL_FREEDOM
+    freedom = 1 / (doubt + tails + (inflation > 1) / _INFLATION_FREEDOM + 1e-6)
+    common = (observed * level_variance + level * variance) / total
+    deviance = shape.deviance(observed, common) / variance + shape.deviance(level, common) / level_variance
     z = np.sqrt((freedom - 0.5) * np.log1p(np.maximum(deviance, 0) / freedom))  # Student's t as a normal deviate
-    harm = mean * worse if worse else np.abs(mean)
-    z = np.where((size >= LEAST_SIZE - 1e-6) & np.isfinite(z), np.copysign(z, harm), -np.inf)
-    z[_recovered(z, total, shift, raw_variance * reference.unit)] = 0
+    z = z * (np.sign((observed - level) * worse) if worse else 1)
+    z -= _LONG_POOL_HANDICAP * np.log2(np.maximum(np.array(spans) / _LONG_POOL, 1))[:, None, None]
+    z = np.where((pools.size >= LEAST_SIZE - 1e-6) & np.isfinite(z), z, -np.inf)
+    z[_recovered(z, pools, variance * reference.unit)] = 0
 
-    own = np.where(known[first:], sizes[first:], 0)
-    enough = (own >= _LEAST_OWN_SIZE) | ((own > 0) & (own >= reference.typical_size / 2) & (reference.typical_size > 0))
-    decided = enough & np.isfinite(z).any(0) & (reference.size >= LEAST_SIZE)
+    own, typical = np.where(known[first:], sizes[first:], 0), reference.typical_size
+    enough = (own >= _LEAST_OWN_SIZE) | ((own >= typical / 2) & (own * typical > 0))
+    harm = pools.mean * worse if worse else np.abs(pools.mean)
     material = np.where(harm >= reference.least, z, 0)
-    lasting = np.where(harm >= reference.least / 2, z, 0)[np.array(spans) >= _SHORTEST_LINGERING]
-    best = material.argmax(0)[None]
-
-    def of_best(part: Floats) -> Floats:
-        chosen: Floats = np.take_along_axis(part, best, axis=0)[0]
-        return chosen
-
-    error = np.sqrt(of_best(variance) * shape.variance(shape.inside(of_best(observed), of_best(size))))
+    best = material.argmax(0)
+    strongest, mean, mean_variance, size = (
+        np.take_along_axis(part, best[None], axis=0)[0] for part in (material, observed, variance, pools.size)
+    )
     return Evidence(
-        decided, of_best(material), z.max(0), lasting.max(0), np.array(spans)[best[0]], of_best(observed), error
+        decided=enough & np.isfinite(z).any(0) & (reference.size >= LEAST_SIZE),
+        z=strongest,
+        plain_z=z.max(0),
+        lingering_z=np.where(harm >= reference.least / 2, z, 0)[np.array(spans) >= _SHORTEST_LINGERING].max(0),
+        span=np.array(spans)[best],
+        mean=mean,
+        error=np.sqrt(mean_variance * shape.variance(shape.inside(mean, size))),
     )
 
 
-def _recovered(z: Floats, total: Floats, shift: Floats, variance: Floats) -> Mask:
+def _sharpened(reference: Reference, before: _Pools, spread: Floats) -> tuple[Floats, Floats, Floats]:
+    """The baseline's level and its variance, with the share of that level which still rests on the baseline alone.
+
+    The windows before a pool measure the level too, where they agree with the baseline. They can move it only within
+    the baseline's own error, so a slow decline is never taken for the new normal.
+    """
+    inflation = reference.inflation[-1]
+    own, theirs = (
+        (reference.sampling + reference.spread_share * spread) * inflation,
+        before.variance(spread) * inflation,
+    )
+    agrees = (before.size > LEAST_SIZE) & (before.mean**2 < _CLEARLY**2 * (own + theirs) * reference.unit)
+    kept = np.where(agrees, theirs / (own + theirs), 1)
+    reach = _MOST_SHARPENING * np.sqrt(own * reference.unit)
+    return reference.level + np.clip(np.where(agrees, (1 - kept) * before.mean, 0), -reach, reach), own * kept, kept
+
+
+def _recovered(z: Floats, pools: _Pools, variance: Floats) -> Mask:
     """The pools whose latest windows are clearly better than their earlier ones, and nearer to the baseline."""
-    recovered = np.zeros(z.shape, bool)
+    recovered, sums = np.zeros(z.shape, bool), (pools.weight, pools.shift, variance * pools.weight**2)
     for span in range(1, len(z)):
-        at = np.nonzero(z[span] > 1)
-        late_total, late_shift, late_variance = (part[:span, at[0], at[1]] for part in (total, shift, variance))
-        early_total = total[span][at] - late_total
-        early, late = (shift[span][at] - late_shift) / early_total, late_shift / late_total
-        error = np.sqrt(np.abs(variance[span][at] - late_variance) / early_total**2 + late_variance / late_total**2)
-        gain = (early - late) * np.sign(early)
-        recovered[span][at] = ((gain > _RECOVERED * error) & (gain > np.abs(early) / 2)).any(0)
+        window, series = np.nonzero(z[span] > 1)
+        weight, shift, scatter = (part[:span, window, series] for part in sums)
+        early_weight, early_shift, early_scatter = (
+            part[span, window, series] - late for part, late in zip(sums, (weight, shift, scatter), strict=True)
+        )
+        early = early_shift / early_weight
+        gain = (early - shift / weight) * np.sign(early)
+        error = np.sqrt(np.abs(early_scatter) / early_weight**2 + scatter / weight**2)
+        recovered[span, window, series] = ((gain > _CLEARLY * error) & (gain > np.abs(early) / 2)).any(0)
     return recovered

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from evalcore.calendar import DAY, WEEK, YEAR, Calendar
-from evalcore.checks.shapes import Shape, shape_of
+from evalcore.checks.shapes import Divergence, Ordering, Shape, shape_of
 from evalcore.checks.spread import MEMORY
 from evalcore.config.monitor import Monitor
 from evalcore.errors import InputError, nearest
@@ -33,6 +33,7 @@ _LEAST_EFFECT = {
     MIX: (0.0, 0.4),
     DRIFT: (0.3, 0.0),  # of its square root
 }
+_SHAPES = {DRIFT: Divergence(), "roc_auc": Ordering(0, 1)}
 _EXPLAINING = ("prevalence", "recall", "specificity")
 
 
@@ -107,7 +108,7 @@ def make_rule(monitor: Monitor, catalogue: Figures) -> Rule:
         if name in monitor.least_effect:
             least = (monitor.least_effect[name] ** (0.5 if name == DRIFT else 1), 0.0)
         worse: Literal[-1, 0, 1] = -1 if definition.better == "higher" else 1 if definition.better else 0
-        shape = Shape() if name == DRIFT else shape_of(definition.range)
+        shape = _SHAPES.get(name.removeprefix(ESTIMATED)) or shape_of(definition.range)
         return Watch(name, keys, shape, worse, least, weight, name in paging, needs_labels)
 
     comparable = [name for name in keys_of if name in catalogue.comparable and not name.endswith(ESTIMATE_ERROR)]

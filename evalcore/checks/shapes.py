@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import rel_entr
@@ -13,6 +14,8 @@ from evalcore.metrics.definition import Range
 @dataclass(frozen=True)
 class Shape:
     """Unbounded, and the same at every level."""
+
+    rises_with_spread: ClassVar[bool] = False
 
     def variance(self, level: Floats) -> Floats:
         return np.ones_like(level)
@@ -30,6 +33,13 @@ class Shape:
 
     def clip(self, level: Floats) -> Floats:
         return level
+
+
+@dataclass(frozen=True)
+class Divergence(Shape):
+    """A distance from the pooled baseline. Healthy windows that differ from each other differ from their pool too."""
+
+    rises_with_spread: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -79,6 +89,16 @@ class Distance(Shape):
     def deviance(self, observed: Floats, level: Floats) -> Floats:
         ratio = self._distance(observed) / self._distance(level)
         return 2 * (ratio - 1 - np.log(ratio))
+
+
+@dataclass(frozen=True)
+class Ordering(Share):
+    """An AUC. A few badly placed rows make most of its shortfall, so it is more lopsided than a proportion."""
+
+    def deviance(self, observed: Floats, level: Floats) -> Floats:
+        shortfall = Distance(self.high)
+        heavier = shortfall.deviance(observed, level) * shortfall.variance(level) / self.variance(level)
+        return np.sqrt(super().deviance(observed, level) * heavier)
 
 
 def shape_of(range: Range) -> Shape:
