@@ -33,11 +33,15 @@ def keep_secret(value: str) -> None:
         _secrets.update({value, unquote(value), quote(value, safe=""), quote_plus(value)})
 
 
+def is_secret_parameter(name: str) -> bool:
+    return any(word in name.lower() for word in _SECRET_PARAMETERS)
+
+
 def keep_url_secrets(url: str) -> None:
     """Hide a database URL's password and tokens. Its host and database stay readable."""
     keep_secret(url.partition("://")[2].rpartition("@")[0].partition(":")[2])
     for name, value in parse_qsl(url.partition("?")[2]):
-        if any(word in name.lower() for word in _SECRET_PARAMETERS):
+        if is_secret_parameter(name):
             keep_secret(value)
 
 

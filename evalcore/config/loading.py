@@ -39,6 +39,10 @@ class Reading:
     project: Project | None
     """The settings that are sound, if any monitor is."""
     problems: list[str]
+    places: list[Place]
+
+    def has_fault_in(self, *place: str) -> bool:
+        return any(each[: len(place)] == place for each in self.places)
 
 
 def load_project(path: str | Path = DEFAULT_CONFIG, resolvers: Resolvers | None = None) -> Project:
@@ -85,7 +89,8 @@ def read_project(path: str | Path, resolvers: Resolvers | None = None) -> Readin
             if not all([_set_aside(settings, place) for place in faulty]):  # noqa: C419 (every one, not only the first)
                 break
     lines = sorted((document.line(place), ".".join(map(shown, place)), text) for place, text in problems.items())
-    return Reading(project, [redact(f"{document.name}, line {line}: {key}: {text}") for line, key, text in lines])
+    texts = [redact(f"{document.name}, line {line}: {key}: {text}") for line, key, text in lines]
+    return Reading(project, texts, list(problems))
 
 
 def fill(text: str, resolvers: Resolvers) -> str:

@@ -8,7 +8,15 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
 from cronsim import CronSim, CronSimError
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import InitErrorDetails
 
 from evalcore.calendar import DAY, Calendar
@@ -43,6 +51,22 @@ Window = Annotated[
     BeforeValidator(_window),
     WithJsonSchema({"anyOf": [{"enum": list(_NAMED_WINDOWS)}, {"type": "string", "pattern": r"^\d+ ?[mhdw]$"}]}),
 ]
+
+
+def _cron(schedule: str) -> str:
+    advice = "Write minute, hour, day, month and weekday, such as '15 * * * *'."
+    if schedule in _NAMED_SCHEDULES:
+        return schedule
+    if len(schedule.split()) != 5:  # schedulers disagree on what a sixth field means
+        raise ValueError(f"'{schedule}' is not a cron expression. {advice}")
+    try:
+        CronSim(schedule, datetime.now(UTC))
+    except CronSimError as error:
+        raise ValueError(f"'{schedule}' has a {str(error).lower()}. {advice}") from None
+    return schedule
+
+
+Schedule = Annotated[str, AfterValidator(_cron)]
 
 
 class Limit(Settings):
@@ -130,7 +154,7 @@ class Monitor(Settings):
     """The metrics whose fall is critical. The default depends on the kind."""
     least_effect: dict[str, Annotated[float, Field(ge=0)]] = {}
     """Per metric, the smallest change that matters, in its own units."""
-    schedule: str = "15 * * * *"
+    schedule: Schedule = "15 * * * *"
     """When `evalcore serve` and Airflow run it, as a cron expression."""
     notify: list[str] = []
     """The channels that are told of its incidents."""
@@ -154,20 +178,6 @@ class Monitor(Settings):
         if classes is not None:
             declared_classes(classes)
         return classes
-
-    @field_validator("schedule")
-    @classmethod
-    def _cron(cls, schedule: str) -> str:
-        advice = "Write minute, hour, day, month and weekday, such as '15 * * * *'."
-        if schedule in _NAMED_SCHEDULES:
-            return schedule
-        if len(schedule.split()) != 5:  # schedulers disagree on what a sixth field means
-            raise ValueError(f"'{schedule}' is not a cron expression. {advice}")
-        try:
-            CronSim(schedule, datetime.now(UTC))
-        except CronSimError as error:
-            raise ValueError(f"'{schedule}' has a {str(error).lower()}. {advice}") from None
-        return schedule
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -13,7 +13,7 @@ from evalcore.config.base import Settings, fault, refuse
 from evalcore.config.monitor import Monitor
 from evalcore.errors import InputError, keep_url_secrets, nearest
 
-_FILE_DATABASE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?!:memory:|md:|file:)([^?]+)(.*)")
+FILE_DATABASE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?!:memory:|md:|file:)([^?]+)(.*)")
 _MONITOR_NAME = r"\w[\w.-]{0,99}"
 
 
@@ -38,7 +38,7 @@ class Project(Settings):
         keep_url_secrets(url)
         if not re.match(r"[\w+]+://", url):
             raise ValueError("not a database URL, such as postgresql+psycopg://user@host/database")
-        if match := _FILE_DATABASE.fullmatch(url):
+        if match := FILE_DATABASE.fullmatch(url):
             return SecretStr(f"{match[1]}{_folder(info) / Path(match[2]).expanduser()}{match[3]}")
         return secret
 

@@ -17,13 +17,20 @@ app = App(
     result_action="return_value",
 )
 _COMMANDS = {
+    "demo": "demo:demo",
     "run": "running:run",
     "backfill": "running:backfill",
     "baseline": "running:baseline",
+    "serve": "serving:serve",
+    "init": "onboarding:init",
+    "check": "onboarding:check",
     "status": "showing:status",
     "report": "showing:report",
+    "evaluate": "evaluating:evaluate",
+    "compare": "evaluating:compare",
     "silence": "paging:silence",
     "test-alert": "paging:send_test_alert",
+    "schema": "onboarding:schema",
 }
 for _order, (_name, _place) in enumerate(_COMMANDS.items()):
     app.command(f"evalcore_flows.cli.{_place}", name=_name, sort_key=_order)

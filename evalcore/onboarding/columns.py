@@ -1,0 +1,112 @@
+"""What the name and the values of a column say about its part."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evalcore.config.sources import Source
+from evalcore.warehouse.dialects.base import ColumnType
+from evalcore.warehouse.relation import Relation, column_names, describe
+from evalcore.warehouse.session import Session
+from evalcore.warehouse.survey import value_counts
+
+OUTCOME = {"label", "labels", "actual", "actuals", "target", "truth", "true", "outcome", "obs", "observed", "gt"}
+PREDICTED = {"pred", "preds", "predicted", "prediction", "predictions", "yhat", "hat", "forecast", "flagged"}
+SCORE = {"score", "scores", "p", "prob", "probs", "proba", "probability"}
+CHALLENGER = {"challenger", "shadow", "candidate"}
+TIME = {"time", "timestamp", "ts", "date", "datetime", "dt", "at", "day", "epoch", "utc"}
+ID = {"id", "uuid", "uid", "key"}
+_FILLERS = {"y", "is", "has", "was", "class", "value", "ground", "model", "champion"}
+
+_SAMPLE_ROWS = 100_000
+_A_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}([/.-])\d\d?\1\d{2,4}\b|\d{8}T|.*\b[A-Za-z]{3,9}\b.*\b(19|20)\d\d\b")
+
+
+def words_of(name: str) -> list[str]:
+    """`prob1Outcome` as prob, 1, outcome."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+
+def stem_of(name: str) -> list[str]:
+    """The words that say what a column is about, and not what part it plays: `fraud` in `p_fraud` and `is_fraud`."""
+    return [word for word in words_of(name) if word not in OUTCOME | PREDICTED | SCORE | _FILLERS]
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    session: Session = field(repr=False)
+    relation: Relation = field(repr=False)
+
+    @property
+    def type(self) -> ColumnType:
+        return self.relation.types[self.name]
+
+    @property
+    def words(self) -> list[str]:
+        return words_of(self.name)
+
+    @property
+    def stem(self) -> list[str]:
+        return stem_of(self.name)
+
+    def says(self, *vocabularies: set[str]) -> bool:
+        return any(vocabulary.intersection(self.words) for vocabulary in vocabularies)
+
+    @cached_property
+    def sample(self) -> Counter[object]:
+        """The commonest values of its first rows."""
+        if self.type == "other":  # such as JSON, which cannot be grouped
+            return Counter()
+        return value_counts(self.session, self.relation, self.name, _SAMPLE_ROWS)
+
+    @cached_property
+    def values(self) -> Counter[object]:
+        """The commonest values of all rows."""
+        few_rows = self.sample.total() < _SAMPLE_ROWS and len(self.sample) < 100
+        return self.sample if few_rows else value_counts(self.session, self.relation, self.name, None)
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        """Empty, unless most of the values are numbers."""
+        found = []
+        for value in self.sample:
+            with suppress(ValueError):
+                found.append(float(str(value)))
+        return [number for number in found if math.isfinite(number)] if 2 * len(found) > len(self.sample) else []
+
+    @property
+    def is_continuous(self) -> bool:
+        return sum(not number.is_integer() for number in self.numbers) > 2
+
+    @property
+    def is_probability(self) -> bool:
+        return self.is_continuous and all(0 <= number <= 1 for number in self.numbers)
+
+    @property
+    def is_time(self) -> bool:
+        if self.type in ("instant", "clock", "date"):
+            return True
+        if self.says(TIME) and self.numbers:
+            return min(self.numbers) > 1e7  # 20260131, or a time since 1970
+        return self.type == "text" and 2 * sum(bool(_A_DATE.match(str(each))) for each in self.sample) > len(
+            self.sample
+        )
+
+    @property
+    def is_named_as_id(self) -> bool:
+        return bool(ID.intersection(self.words[-1:]))
+
+
+def columns_of(session: Session, source: Source) -> list[Column]:
+    names = column_names(session, source)
+    relation = describe(session, source, {name: (name, "label") for name in names}, None)
+    return [Column(name, session, relation) for name in names]
+
+
+def names_of(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns]

@@ -1,0 +1,154 @@
+"""What the traffic allows: the window's length, a baseline period, and segments."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from statistics import median
+
+import sqlalchemy as sa
+
+from evalcore.calendar import DAY, Calendar
+from evalcore.classes import spelling
+from evalcore.config.loading import UNDECIDED
+from evalcore.onboarding.columns import CHALLENGER, OUTCOME, PREDICTED, SCORE, Column, names_of
+from evalcore.onboarding.draft import Draft
+from evalcore.warehouse import survey
+from evalcore.warehouse.feed import Feed
+from evalcore.warehouse.selection import Scope, Selector
+from evalcore.warehouse.session import Session
+from evalcore.wording import counted, roughly
+
+_WINDOWS = {"hour": (2000, 14 * 24), "day": (100, 28), "week": (100, 8), "month": (0, 12)}
+"""For each length, the labelled rows that its usual window needs, and the windows that a baseline needs."""
+_MOST_WINDOWS = 20_000
+_STALE_AFTER = 7 * DAY
+_BASELINE_ROWS = 1000
+_ROWS_PER_RARE = 10
+"""A binary model is only as well measured as its rarer class: so many rows count for each of those."""
+_REFERENCE = ("baseline", "reference")
+_NO_SEGMENT = {"period", "split", "partition", "fold", "resample", "season", "year", "month", "week", "hour", "email"}
+_CODED = {"version", "segment", "region", "tier", "group", "type", "category", "channel", "variant", "cohort"}
+_MOST_SEGMENTS, _MOST_VALUES, _ROWS_PER_VALUE = 3, 30, 15
+
+
+@dataclass(frozen=True)
+class Window:
+    start: int
+    end: int
+    labelled: int
+    evidence: int
+    """The labelled rows, or fewer where a class is rare."""
+
+
+def choose_pace(draft: Draft, session: Session, feed: Feed, columns: Sequence[Column]) -> str | None:
+    """Returns the `replay_moment`."""
+    span, chosen, windows = survey.time_span(session, feed), "day", list[Window]()
+    for length, (rows, _) in _WINDOWS.items() if span else ():
+        found = _labelled_windows(session, feed, Calendar.of(length, feed.monitor.timezone), span or (0, 0))
+        if len(found) >= 4 or not windows:  # a short history cannot afford long windows
+            chosen, windows = length, found
+        if found and median(window.evidence for window in found) >= rows:
+            break
+    if not windows:
+        leave_pace_open(draft, "no complete window has labels yet")
+        return None
+    usual = median(window.labelled for window in windows if window.labelled)
+    draft.put("window", chosen, f"about {roughly(usual)} labelled rows each; or hour, day, week, month, 15m")
+    _choose_segments(draft, columns, usual)
+    start, end, reason = _marked_period(session, feed, columns, windows) or _first_period(windows, chosen, usual)
+    calendar = Calendar.of(chosen, feed.monitor.timezone)
+    draft.put("baseline", {"start": calendar.written(start), "end": calendar.written(end)}, reason)
+    return span and replay_moment(calendar, span[1], time.time())
+
+
+def replay_moment(calendar: Calendar, last: float, now: float) -> str | None:
+    """For predictions that ended long ago: the `--now` that ends with their last full window."""
+    if last > now - max(2 * calendar.length, _STALE_AFTER):
+        return None
+    return calendar.written(calendar.floor(last + 0.15 * calendar.length)).replace(" ", "T")
+
+
+def leave_pace_open(draft: Draft, why: str) -> None:
+    draft.put("window", "day", "or hour, week, month, 15m")
+    example = "{start: 2026-01-01, end: 2026-02-01}"
+    draft.put("baseline", UNDECIDED, f"When was the model healthy? Write it as {example}. None is proposed: {why}.")
+
+
+def _labelled_windows(session: Session, feed: Feed, calendar: Calendar, span: tuple[float, float]) -> list[Window]:
+    """The complete windows from the first with labels to the last."""
+    last = min(calendar.ceiling(min(span[1], time.time()) + 1), calendar.floor(time.time()))
+    edges = calendar.edges(calendar.floor(max(span[0], last - _MOST_WINDOWS * calendar.length)), last)
+    if len(edges) < 2:
+        return []
+    monitor, scope = feed.monitor, Scope(edges, None, repeated_ids=False, repeated_labels=False)
+    selection, has_positive = Selector(feed, session.dialect, scope).select(), monitor.model_kind.has_positive
+    slot, actual = selection.keys["slot"], (selection.keys | selection.numbers)["actual"]
+    label = session.dialect.as_text(actual) if has_positive else sa.case((actual.is_not(None), 1))
+    pairs = sa.select(slot, label.label("found")).subquery().c
+    tallies: list[dict[str, int]] = [{} for _ in edges[1:]]
+    unsaid = "negative" if monitor.labels and monitor.labels.missing == "negative" else None
+    for index, value, count in session.rows(sa.select(*pairs, sa.func.count()).group_by(*pairs)):
+        if plain := spelling(value) or unsaid:
+            tallies[int(index)][plain] = tallies[int(index)].get(plain, 0) + count
+    windows = []
+    for start, end, tally in zip(edges, edges[1:], tallies, strict=False):
+        rows = sum(tally.values())
+        rare = rows - max(tally.values(), default=0) if has_positive else rows
+        windows.append(Window(start, end, rows, min(rows, rare * _ROWS_PER_RARE)))
+    filled = [index for index, window in enumerate(windows) if window.labelled]
+    return windows[filled[0] : filled[-1] + 1] if filled else []
+
+
+def _first_period(windows: Sequence[Window], length: str, usual: float) -> tuple[int, int, str]:
+    """The earliest that has enough rows and windows, but at most half of the history."""
+    windows = windows[next(at for at, window in enumerate(windows) if 2 * window.labelled >= usual) :]
+    totals = accumulate(window.evidence for window in windows)
+    enough = next((count for count, total in enumerate(totals, 1) if total >= _BASELINE_ROWS), len(windows))
+    period = windows[: max(min(max(enough, _WINDOWS[length][1]), len(windows) // 2), 1)]
+    rows = counted(sum(window.labelled for window in period), "labelled row")
+    return period[0].start, period[-1].end, f"ASSUMED healthy: the first {counted(len(period), length)}, {rows}"
+
+
+def _marked_period(
+    session: Session, feed: Feed, columns: Sequence[Column], windows: Sequence[Window]
+) -> tuple[int, int, str] | None:
+    """The windows that lie wholly before the first row that is not marked as the baseline's, if any are."""
+    timeline, relation = feed.timeline, feed.predictions
+    assert timeline is not None
+    for column in columns:
+        marks = [value for value in column.sample if spelling(value) in _REFERENCE] if _marks_periods(column) else []
+        if marks:
+            others = relation.select(sa.func.min(timeline.seconds)).where(relation[column.name] != marks[0])
+            [(first,)] = session.rows(others)
+            if period := [each for each in windows if first and each.end <= timeline.instant(float(first))]:
+                rows = counted(sum(window.labelled for window in period), "labelled row")
+                return period[0].start, period[-1].end, f"where {column.name} is {marks[0]!r}: {rows}"
+    return None
+
+
+def _marks_periods(column: Column) -> bool:
+    return column.type == "text" and column.says({"period", "partition", "split"})
+
+
+def period_markers(columns: Sequence[Column]) -> list[str]:
+    """The columns that `choose_pace` needs in its feed."""
+    return names_of(filter(_marks_periods, columns))[:1]
+
+
+def _choose_segments(draft: Draft, columns: Sequence[Column], usual_rows: float) -> None:
+    most = min(_MOST_VALUES, usual_rows / _ROWS_PER_VALUE)
+    fit = [
+        column
+        for column in columns
+        if column.name not in draft.values.values()
+        and not column.says(OUTCOME, PREDICTED, SCORE, CHALLENGER, _NO_SEGMENT)
+        and (column.says(_CODED) or (column.type == "text" and not column.numbers and not column.is_time))
+        and len(column.sample) <= most
+        and 2 <= len(column.values) <= most
+    ]
+    if fit:
+        fit = sorted(fit, key=lambda column: not column.says(_CODED))
+        sizes = ", ".join(str(len(column.values)) for column in fit[:_MOST_SEGMENTS])
+        others = f"; also fit: {', '.join(names_of(fit[_MOST_SEGMENTS:]))}" * (len(fit) > _MOST_SEGMENTS)
+        draft.put("segments", names_of(fit[:_MOST_SEGMENTS]), f"each value is checked on its own ({sizes}){others}")

@@ -1,0 +1,125 @@
+"""The commands for setting a monitor up. Each imports its own work, so that none waits for another's."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from evalcore.config.loading import UNDECIDED
+from evalcore.config.schema import json_schema
+from evalcore.errors import listing, nearest
+from evalcore.kinds import KindName
+from evalcore.wording import counted
+from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now
+from evalcore_flows.cli.terminal import say
+from evalcore_flows.connections import RESOLVERS
+
+_LEVELS = {"ok": ("ok", "green"), "warning": ("WARNING", "yellow"), "problem": ("PROBLEM", "bold red")}
+
+
+def init(
+    source: str,
+    /,
+    *,
+    warehouse: str | None = None,
+    labels: str | None = None,
+    kind: KindName | None = None,
+    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    time: str | None = None,
+    time_format: str | None = None,
+    id: str | None = None,
+    actual: str | None = None,
+    score: str | None = None,
+    predicted: str | None = None,
+    threshold: float | None = None,
+    config: Config = CONFIG,
+) -> None:
+    """Look at a table or file, and write a commented configuration for it. Never overwrites.
+
+    What it cannot know it asks on a terminal. Elsewhere it leaves a line marked ??? for you to fill in.
+
+    Parameters
+    ----------
+    source
+        The predictions: a file, a folder, a glob in quotes, or a table of --warehouse.
+    warehouse
+        The SQLAlchemy URL of the database. Its password is not written to the file.
+    labels
+        The file or table of the outcomes, if they are not beside the predictions.
+    kind
+        The kind of model.
+    positive
+        The class that the score speaks for.
+    time
+        The column of the time of prediction.
+    time_format
+        How that time is written, as in strptime, if its values leave that open.
+    id
+        The column that identifies a prediction.
+    actual
+        The column of the true outcome.
+    score
+        The column that is higher where the positive class is likelier.
+    predicted
+        The column of the predicted class or number.
+    threshold
+        The score from which a row is predicted positive.
+    """
+    from evalcore.onboarding.proposing import write_configuration
+
+    ours = {"time": time, "time_format": time_format, "id": id, "score": score, "predicted": predicted}
+    given = {f"predictions.{key}": value for key, value in (ours | {"threshold": threshold}).items()}
+    given |= {"kind": kind, "positive": positive, "labels.actual" if labels else "predictions.actual": actual}
+    stated = {key: str(value) for key, value in given.items() if value is not None}
+    proposal = write_configuration(config, source, labels, warehouse, stated, _ask)
+    say(f"Wrote {config}. The comments say what was inferred, and what is only ASSUMED.\n", "bold")
+    for line in proposal.text.splitlines():
+        if not line.lstrip().startswith("#"):
+            say(f"  {line}", "bold yellow" if f": {UNDECIDED}" in line else None)
+    say()
+    if proposal.undecided:
+        say(f"Replace {UNDECIDED} in the file at: {', '.join(proposal.undecided)}", "bold yellow")
+    for variable in proposal.variables:
+        say(f"The secret is not in the file: export it as {variable}", "bold yellow")
+    option = f" --config {shlex.quote(str(config))}" * (config != CONFIG)
+    replay = f" --now {proposal.replay}" if proposal.replay else ""
+    say("Next" + ", with --now because these predictions have ended" * bool(replay) + ":", "bold")
+    for command in ("check", "run", "report"):
+        say(f"  evalcore {command}{option}{replay}")
+
+
+def _ask(question: str, options: Sequence[str]) -> str | None:
+    if not sys.stdin.isatty():
+        return None
+    say(question + f" One of: {listing(options, 40)}" * bool(options), "bold")
+    with suppress(EOFError):
+        while answer := input("  Answer, or Enter to fill it in later: ").strip():
+            if not options or answer in options:
+                return answer
+            say(f"  {nearest(answer, options)}")
+    return None
+
+
+def check(*monitors: Monitors, config: Config = CONFIG, now: Now = None) -> int:
+    """Find every problem with the configuration, connections, columns and labels. Writes and sends nothing."""
+    from evalcore.onboarding.checking import check_project
+
+    findings, subject = [], None
+    for finding in check_project(config, monitors, now, RESOLVERS):
+        if finding.subject != subject:
+            say(subject := finding.subject, "bold")
+        word, style = _LEVELS[finding.level]
+        say(f"  {word:<8} " + finding.text.replace("\n", "\n" + " " * 11), None if finding.level == "ok" else style)
+        findings.append(finding)
+    problems, warnings = (sum(each.level == level for each in findings) for level in ("problem", "warning"))
+    verdict = counted(problems, "problem") if problems else "Ready to run"
+    say(f"\n{verdict}" + f", {counted(warnings, 'warning')}" * bool(warnings) + ".", "bold")
+    return max(finding.exit_status for finding in findings)
+
+
+def schema() -> None:
+    """Print the JSON Schema of the configuration, which gives an editor completion."""
+    print(json_schema())
