@@ -5,12 +5,13 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, keep_url_secrets
 
-_EXTRAS = {"postgresql": "postgres", "redshift": "postgres", "mariadb": "mysql", "clickhousedb": "clickhouse"}
+_EXTRAS = {"postgresql": "postgres", "mariadb": "mysql", "clickhousedb": "clickhouse"}
 
 
 def parse_url(secret: SecretStr) -> sa.URL:
+    keep_url_secrets(secret.get_secret_value())  # a worker process has not read the configuration
     try:
         return sa.make_url(secret.get_secret_value())
     except (sa.exc.ArgumentError, ValueError):

@@ -41,11 +41,13 @@ class Binner:
         }
 
     def capped(self, segment: Sql) -> Sql:
+        """The segment column, with all but its commonest values pooled."""
         commonest = sa.select(segment).group_by(segment).order_by(sa.func.count().desc(), segment)
-        values = [value for (value,) in self._session.rows(commonest.limit(MOST_SEGMENT_VALUES + 1))]
-        if len(values) <= MOST_SEGMENT_VALUES:
+        if len(self._session.rows(commonest.limit(MOST_SEGMENT_VALUES + 1))) <= MOST_SEGMENT_VALUES:
             return segment
-        return sa.case((segment.in_(values[:MOST_SEGMENT_VALUES]), segment), else_=OTHER)
+        # Found again by the warehouse, so that no value from the data is ever written into SQL.
+        named = commonest.where(segment != OTHER).limit(MOST_SEGMENT_VALUES).subquery()
+        return sa.case((segment.in_(sa.select(named)), segment), else_=OTHER)
 
     def _bin(self, name: str, bins: int) -> Sql:
         value, (low, high) = self._selection.numbers[name], self._ranges[name]
@@ -72,7 +74,7 @@ class Binner:
         if regression:
             parts["actual"] = selection.numbers["actual"]
         segments = {} if segment is None else {"segment_0": segment}
-        rows = sa.select(*[column.label(key) for key, column in (keys | segments | parts).items()]).subquery("binned").c
+        rows = sa.select(*[column.label(key) for key, column in (keys | segments | parts).items()]).subquery().c
         sums: dict[str, Sql] = {"weight": sa.func.sum(rows.weight), "square": sa.func.sum(rows.weight * rows.weight)}
         if name:
             sums |= {
@@ -91,7 +93,7 @@ class Binner:
 
 
 def _over(dividend: Any, divisor: Any) -> Sql:
-    return sa.case((divisor == 0, number(0)), else_=dividend / divisor)
+    return sa.case((divisor == 0, number(0)), else_=dividend / sa.type_coerce(divisor, sa.Double))
 
 
 def _with_bin_values(cells: Cells, name: str) -> Bins:

@@ -1,6 +1,6 @@
 """What comes back from a scan: columns, never rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,9 +43,9 @@ def as_table(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pa.Table:
 
 
 def grouped(session: Session, keys: Mapping[str, Sql], aggregates: Mapping[str, Sql]) -> Select:
-    """Keys of no known type are class labels, and come back as text."""
+    """Classes come back as text, whatever type they were logged in."""
     shown = [
-        (session.dialect.as_text(key) if isinstance(key.type, sa.types.NullType) else key).label(name)
+        (key if isinstance(key.type, sa.Integer | sa.Double | sa.String) else session.dialect.as_text(key)).label(name)
         for name, key in keys.items()
     ]
     counted = [sa.func.count().label("n"), *[value.label(name) for name, value in aggregates.items()]]
@@ -58,6 +58,11 @@ def packed_cells(counts: pa.Table, values: dict[str, pa.Array]) -> Cells:
     if not values:
         return Cells(counts, np.ones(len(rows), np.intp), {}, rows)
     return Cells(counts, rows.astype(np.intp), values, None)
+
+
+def listed_cells(table: pa.Table, keys: Iterable[str], values: Iterable[str]) -> Cells:
+    """Cells from a table that has each cell's values in lists."""
+    return packed_cells(table.select([*keys, "n"]), {name: table[name].combine_chunks().flatten() for name in values})
 
 
 def counted_cells(

@@ -1,5 +1,6 @@
 """One table, query or file: its real column names and their types."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 
 from evalcore.config.sources import Source
 from evalcore.errors import InputError, nearest
-from evalcore.warehouse.dialects.base import ColumnType, Select, Sql
+from evalcore.warehouse.dialects.base import NUMERIC, ColumnType, Select, Sql
 from evalcore.warehouse.session import Session
 
 if TYPE_CHECKING:
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 Wanted = Mapping[str, tuple[str, "Role"]]
 """For each configuration key, the column that it names and that column's part."""
 
-_NUMERIC = ("integer", "number", "boolean", "text", "empty")
+_HOLD_NUMBERS = (*NUMERIC, "boolean", "text", "empty")
+_FINAL_SEMICOLON = re.compile(r";(\s*+(--.*+|/\*(?s:.*?)\*/))*+\s*\Z")
+_NAME_PART = re.compile(r'"([^"]+)"|`([^`]+)`|([^."`]+)')
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class Relation:
     """By configured name."""
 
     def __getitem__(self, name: str) -> Sql:
-        return sa.column(sa.quoted_name(self.names[name], True))
+        return sa.column(
+            sa.quoted_name(self.names[name], True), sa.Boolean() if self.types[name] == "boolean" else None
+        )
 
     def select(self, *columns: Any) -> Select:
         return sa.select(*columns).select_from(self.clause)
@@ -39,14 +44,19 @@ class Relation:
 
 def _raw(sql: str) -> sa.FromClause:
     # On lines of its own, in case it ends in a comment. A colon would otherwise start a parameter.
-    return sa.text("\n" + sql.strip().rstrip(";").replace(":", r"\:") + "\n").columns().subquery("source")
+    return sa.text("\n" + _FINAL_SEMICOLON.sub("", sql).replace(":", r"\:") + "\n").columns().subquery("source")
 
 
-def _clause(source: Source) -> sa.FromClause:
+def _clause(session: Session, source: Source) -> sa.FromClause:
     if source.query:
         return _raw(source.query)
-    *schema, name = [part.strip('"`') for part in str(source.table).split(".")]
-    return sa.table(name, schema=sa.quoted_name(".".join(schema), False if len(schema) > 1 else None) or None)
+    # A part in quotes stays so, and the others are quoted where they need it.
+    quote = session.connection.dialect.identifier_preparer.quote
+    parts = [
+        quote(bare or sa.quoted_name(quoted or ticked, True))
+        for quoted, ticked, bare in _NAME_PART.findall(str(source.table))
+    ]
+    return sa.table(sa.quoted_name(".".join(parts), False))
 
 
 @contextmanager
@@ -66,10 +76,7 @@ def column_names(session: Session, source: Source) -> list[str]:
 
         return file_columns(source.file)
     with _blaming(source):
-        result = session.execute(
-            sa.select(sa.text("*")).select_from(_clause(source)).where(sa.literal_column("1") == 0)
-        )
-        return [column[0] for column in result.cursor.description]
+        return list(session.dialect.declared(session, sa.select(sa.text("*")).select_from(_clause(session, source))))
 
 
 def find_column(name: str, available: list[str]) -> str | None:
@@ -95,9 +102,9 @@ def describe(session: Session, source: Source, wanted: Wanted, zone: str | None)
         quoted = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
         clause = _raw(f"SELECT * FROM read_parquet([{quoted}], union_by_name = true)")
     else:
-        clause = _clause(source)
+        clause = _clause(session, source)
     types = session.dialect.column_types(session, clause, list(dict.fromkeys(names.values())))
     for key, (name, role) in wanted.items():
-        if role == "number" and types[names[name]] not in _NUMERIC:
+        if role == "number" and types[names[name]] not in _HOLD_NUMBERS:
             raise InputError(f"`{key}`: column '{name}' of {source.title} does not hold numbers")
     return Relation(source.title, clause, names, {name: types[found] for name, found in names.items()})

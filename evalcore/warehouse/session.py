@@ -20,6 +20,11 @@ class Session:
     connection: sa.Connection
     dialect: Dialect
 
+    @property
+    def driver(self) -> Any:
+        """The driver's own connection, for what SQLAlchemy cannot do."""
+        return self.connection.connection.driver_connection
+
     def text(self, select: Select) -> str:
         # Constants are written in: warehouses prune partitions by them, and some cannot group by a parameter.
         return str(select.compile(self.connection, compile_kwargs={"literal_binds": True}))

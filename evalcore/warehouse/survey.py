@@ -1,6 +1,5 @@
 """Small questions about the sources, asked before a scan."""
 
-import hashlib
 from collections import Counter
 from dataclasses import replace
 
@@ -8,14 +7,16 @@ import sqlalchemy as sa
 
 from evalcore.classes import binary_classes, names_found, several_classes
 from evalcore.errors import InputError
-from evalcore.warehouse.dialects.base import number
+from evalcore.warehouse.cleaning import Cleaner
 from evalcore.warehouse.feed import Feed
+from evalcore.warehouse.labels import LabelSource
 from evalcore.warehouse.relation import Relation
 from evalcore.warehouse.selection import Scope, Selector
 from evalcore.warehouse.session import Session
 
 _SAMPLE_ROWS = 100_000
 _MOST_VALUES = 1000
+_EARLIEST = -2_000_000_000  # 1906. What is earlier stands for no time, like MySQL's 0000-00-00.
 
 
 def time_span(session: Session, feed: Feed) -> tuple[float, float] | None:
@@ -23,7 +24,7 @@ def time_span(session: Session, feed: Feed) -> tuple[float, float] | None:
     timeline = feed.timeline
     assert timeline is not None
     ends = [timeline.seconds_of(extreme(timeline.time)) for extreme in (sa.func.min, sa.func.max)]
-    [(first, last)] = session.rows(feed.predictions.select(*ends))
+    [(first, last)] = session.rows(feed.predictions.select(*ends).where(timeline.since(_EARLIEST)))
     return None if first is None else (timeline.instant(float(first)), timeline.instant(float(last)))
 
 
@@ -36,60 +37,40 @@ def window_sizes(session: Session, feed: Feed, scope: Scope) -> list[int]:
     selector = Selector(feed, session.dialect, scope)
     slot = feed.predictions.select(selector.slot().label("slot")).where(*selector.in_range()).subquery().c.slot
     sizes = {int(index): int(n) for index, n in session.rows(sa.select(slot, sa.func.count()).group_by(slot))}
-    return [sizes.get(index, 0) for index in range(max(len(scope.edges) - 1, 1))]
+    return [sizes.get(index, 0) for index in range(scope.windows)]
 
 
 def least_care(session: Session, feed: Feed, scope: Scope) -> Scope:
     """The scope, without the sorting that only repeated ids need."""
     selector, dialect = Selector(feed, session.dialect, scope), session.dialect
     ids = bool(feed.monitor.predictions.id) and dialect.has_repeats(session, selector.prediction_ids())
-    labels = False
-    if feed.labels:
-        ours = selector.labels(of_these_rows=True)
-        labels = dialect.has_repeats(session, ours.with_only_columns(ours.selected_columns.pid))
+    labels = selector.labels is not None and (
+        not dialect.hash_joins
+        or dialect.has_repeats(session, selector.labels.matching(selector.in_range(), selector.labels.key.label("pid")))
+    )
     return replace(scope, repeated_ids=ids, repeated_labels=labels)
 
 
 def require_matching_ids(session: Session, feed: Feed) -> None:
-    """Ids of two types are joined as text. If that matches nothing at all, the types are the likely cause."""
+    """Ids of two types are made alike to join. If that matches nothing at all, the types are the likely cause."""
     if feed.labels is None:
         return
-    selector = Selector(replace(feed, timeline=None), session.dialect, Scope([], None))
-    ours, theirs = selector.id_types()
-    if ours == theirs or "empty" in (ours, theirs) or session.rows(selector.labels(of_these_rows=True).limit(1)):
+    labels = LabelSource(feed, session.dialect, None)
+    ours, theirs = labels.id_types
+    if ours == theirs or "empty" in (ours, theirs) or session.rows(labels.matching([], labels.logged_id).limit(1)):
         return
-    if label := session.rows(selector.labels().limit(1)):
+    label = session.rows(labels.select(labels.logged_id).limit(1))
+    if label and session.rows(feed.predictions.select(labels.prediction_key).limit(1)):
         raise InputError(
             f"no label matches any prediction: `predictions.id` is of type {ours}, and `labels.id` of type {theirs}, "
             f"such as '{label[0][0]}'. Make them alike in a `query`."
         )
 
 
-def fingerprints(session: Session, feed: Feed, scope: Scope) -> list[str]:
-    """Per window, a digest that changes when its rows or labels do. Only counts and checksums leave the warehouse."""
-    selection, dialect = Selector(feed, session.dialect, scope).select(), session.dialect
-    blend = number(0)
-    for index, value in enumerate(selection.numbers.values()):
-        blend += sa.func.coalesce(value, number(-7.7)) * number((index + 2) ** -0.5 + 0.1)
-    # Whole numbers sum the same in any order, and the fraction makes two changes unlikely to cancel.
-    size = sa.case((sa.func.abs(blend) < number(1e15), sa.func.abs(blend)), else_=number(0.5))
-    checksum = sa.func.sum(dialect.whole((size - dialect.whole(size)) * number(2**30)))
-    # A flag that was not needed is 0, so that the digest does not depend on the care taken.
-    flags = [sa.func.sum(sa.func.coalesce(selection.keys.get(flag, sa.null()), 0)) for flag in ("replaced", "conflict")]
-    keys = [key for name, key in selection.keys.items() if name not in ("replaced", "conflict")]
-    totals = [0] * (len(scope.edges) - 1)
-    for segment in [[column] for column in selection.segments.values()] or [[]]:
-        shown = [keys[0], *map(dialect.as_text, [*keys[1:], *segment]), sa.func.count(), checksum, *flags]
-        for slot, *cell in session.execute(sa.select(*shown).group_by(*keys, *segment)):
-            totals[int(slot)] += int.from_bytes(hashlib.sha256(repr(list(map(str, cell))).encode()).digest()[:8])
-    return [f"{total % 2**64:016x}" for total in totals]
-
-
 def value_counts(session: Session, relation: Relation, name: str, rows: int | None) -> Counter[object]:
     """The commonest values among so many rows of a column, or all of them."""
-    value = (
-        relation.select(relation[name].label("found")).where(relation[name].is_not(None)).limit(rows).subquery().c.found
-    )
+    column = Cleaner(relation, session.dialect, has_classes=True).outcome(name)
+    value = relation.select(column.label("found")).where(column.is_not(None)).limit(rows).subquery().c.found
     counted = sa.select(session.dialect.as_text(value), sa.func.count()).group_by(value)
     return Counter(dict(map(tuple, session.rows(counted.order_by(sa.func.count().desc()).limit(_MOST_VALUES)))))
 

@@ -1,7 +1,7 @@
 """What a reporting database must provide."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -16,6 +16,17 @@ Columns = Mapping[str, "Array"]
 
 LOCK_SECONDS = 1800
 """How long a run waits for another before it gives up."""
+_ROWS_PER_INSERT = 5000
+
+
+@contextmanager
+def lock_connection(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A connection whose end frees its lock."""
+    connection = engine.connect()
+    try:
+        yield connection
+    finally:
+        connection.invalidate()  # closes it with no round trip, which could fail and hide another error
 
 
 class Backend:
@@ -36,6 +47,6 @@ class Backend:
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
         untyped = sa.table(table.name, *map(sa.column, columns))
         values = [[None if value != value else value for value in column.tolist()] for column in columns.values()]
-        connection.execute(
-            untyped.insert(), [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
-        )
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+        for first in range(0, len(rows), _ROWS_PER_INSERT):  # drivers join rows into one statement, of limited size
+            connection.execute(untyped.insert(), rows[first : first + _ROWS_PER_INSERT])

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalcore.reporting.backends.base import LOCK_SECONDS, Backend, Columns
+from evalcore.reporting.backends.base import LOCK_SECONDS, Backend, Columns, lock_connection
 
 
 class PostgreSQL(Backend):
@@ -17,15 +17,12 @@ class PostgreSQL(Backend):
     @contextmanager
     def lock(self, engine: sa.Engine, name: str) -> Iterator[None]:
         # Held by a transaction, not a session, so that it also works behind a pooler.
-        connection = engine.connect()
-        try:
+        with lock_connection(engine) as connection:
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             key = sa.func.hashtextextended(sa.func.concat("evalcore ", sa.func.current_schema(), f" {name}"), 0)
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
             yield
-        finally:
-            connection.invalidate()  # closes it with no round trip, which could fail and hide another error
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
         if connection.dialect.driver != "psycopg":

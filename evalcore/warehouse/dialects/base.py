@@ -1,14 +1,15 @@
 """Standard SQL, which serves any dialect until its own record says otherwise."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
 
 from evalcore.databases import create_engine
-from evalcore.errors import InputError
 
 if TYPE_CHECKING:
     from evalcore.warehouse.cells import Cells
@@ -16,83 +17,128 @@ if TYPE_CHECKING:
 
 Sql = sa.ColumnElement[Any]
 Select = sa.Select[*tuple[Any, ...]]
-ColumnType = Literal["integer", "number", "boolean", "text", "instant", "clock", "date", "other", "empty"]
+ColumnType = Literal["integer", "number", "float32", "boolean", "text", "instant", "clock", "date", "other", "empty"]
 """An `instant` has a zone and a `clock` time has none. Nothing is known of an `empty` column."""
 
+FRACTIONAL = ("number", "float32")
+NUMERIC = ("integer", *FRACTIONAL)
 _PYTHON_TYPES: dict[Any, ColumnType] = {
     bool: "boolean", int: "integer", (float, Decimal): "number", str: "text", date: "date",
 }  # fmt: skip
+_A_NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+
+
+class _Double(sa.ColumnClause[float]):
+    inherit_cache = True
+
+
+@compiles(_Double, "redshift", "snowflake")
+def _from_text(double: _Double, compiler: Any, **options: Any) -> str:
+    """These two may read a bare number as a decimal of at most 38 digits."""
+    return f"CAST('{double.name.strip('()')}' AS DOUBLE PRECISION)"
 
 
 def number(value: float) -> Sql:
     """With an exponent, a literal is a double and not a decimal."""
-    return sa.literal_column(f"({value:.17e})", sa.Double)
+    digits = repr(float(value))
+    return _Double(f"({digits}{'' if 'e' in digits else 'e0'})", sa.Double(), is_literal=True)
 
 
-def type_of(value: object) -> ColumnType:
+def named(name: str) -> sa.ColumnClause[Any]:
+    return sa.column(sa.quoted_name(name, True))
+
+
+def from_microseconds(count: Sql) -> Sql:
+    return count / number(1e6)
+
+
+def _type_of(value: object) -> ColumnType:
     if isinstance(value, datetime):
         return "instant" if value.tzinfo else "clock"
     return next((name for types, name in _PYTHON_TYPES.items() if isinstance(value, types)), "other")
 
 
 class Dialect:
+    options: Mapping[str, Any] = {}
+    """For SQLAlchemy's `create_engine`."""
     setup: tuple[str, ...] = ()
     """Run on connecting: put the session in UTC and, where it can be, make it read-only."""
+    describe: str | None = None
+    """A statement that lists the names and types of a SELECT's columns. Without one, the cursor is asked."""
+    types: Mapping[str, ColumnType] = {}
+    """By a pattern for the whole of what `declared` gives. Without any, types are read off values."""
+    time_literals: Mapping[str, str] = {
+        "instant": "TIMESTAMP WITH TIME ZONE '{}+00:00'", "clock": "TIMESTAMP '{}'", "date": "DATE '{:.10}'",
+    }  # fmt: skip
+    """For a time in UTC such as `2026-01-31 08:00:00`: a constant of the column's own type, which prunes partitions."""
+    hash_joins = True
+    """Without them, labels are always grouped by id first, which gives the join an index."""
 
     def engine(self, url: sa.URL) -> sa.Engine:
-        return create_engine(url)
+        return create_engine(url, **self.options)
+
+    def declared(self, session: "Session", select: Select) -> dict[str, str]:
+        """The name and type of each column of a SELECT, found without reading a row."""
+        if self.describe:
+            described = session.connection.exec_driver_sql(self.describe.format(session.text(select)))
+            return {name: declared for name, declared, *_ in described}
+        with session.execute(select.where(sa.literal_column("1") == 0).limit(0)) as result:
+            return {column[0]: self.type_name(column) for column in result.cursor.description}
+
+    def type_name(self, described: Sequence[Any]) -> str:
+        """From an entry of the driver's `cursor.description`."""
+        return str(described[1])
 
     def column_types(self, session: "Session", relation: sa.FromClause, names: Sequence[str]) -> dict[str, ColumnType]:
-        """Read off values, because a query has no catalogue entry and drivers share no type codes."""
-        types: dict[str, ColumnType] = {}
-        for name in names:
-            if name not in types:
-                columns: list[Sql] = [sa.column(sa.quoted_name(other, True)) for other in (name, *names)]
-                found = session.rows(
-                    sa.select(*columns[1:]).select_from(relation).where(columns[0].is_not(None)).limit(1)
-                )
-                seen = zip(names, found[0], strict=True) if found else ()
-                types |= {other: type_of(value) for other, value in seen if value is not None}
-                types.setdefault(name, "empty")
-        return types
+        if not self.types:
+            return {name: self._type_by_value(session, relation, named(name)) for name in names}
+        declared = self.declared(session, sa.select(*map(named, names)).select_from(relation))
+        return dict(zip(names, map(self.column_type, declared.values()), strict=True))
+
+    def column_type(self, declared: str) -> ColumnType:
+        return next((kind for pattern, kind in self.types.items() if re.fullmatch(pattern, declared, re.S)), "other")
+
+    def _type_by_value(self, session: "Session", relation: sa.FromClause, column: Sql) -> ColumnType:
+        found = session.rows(sa.select(column).select_from(relation).where(column.is_not(None)).limit(1))
+        return _type_of(found[0][0]) if found else "empty"
 
     def epoch(self, time: Sql, kind: ColumnType) -> Sql:
-        """Seconds since 1970. A clock time or a date is read as if in UTC."""
+        """Seconds since 1970, with their fraction. A clock time or a date is read as if in UTC."""
         return sa.type_coerce(sa.extract("epoch", time), sa.Double)
 
-    def time_literal(self, moment: datetime, kind: ColumnType) -> Sql:
-        """A constant of the column's own type, so that a filter on it can prune partitions. `moment` is in UTC."""
-        written = f"{moment:%Y-%m-%d %H:%M:%S}"
-        forms = {"instant": f"TIMESTAMP WITH TIME ZONE '{written}+00:00'", "date": f"DATE '{moment:%Y-%m-%d}'"}
-        return sa.literal_column(forms.get(kind, f"TIMESTAMP '{written}'"))
+    def window_number(self, time: Sql, kind: ColumnType, start: int, length: int) -> Sql:
+        return self.whole((self.epoch(time, kind) - start) / number(length))
 
     def parse_time(
         self, session: "Session", relation: sa.FromClause, column: Sql, time_format: str | None, zone: str | None
-    ) -> tuple[Sql, ColumnType]:
-        """A text column as a time, and that time's type."""
-        example = session.rows(sa.select(column).select_from(relation).where(column != "").limit(1))
-        try:
-            kind = type_of(datetime.fromisoformat(example[0][0].strip())) if example else "instant"
-        except ValueError:
-            raise InputError(f"'{example[0][0]}' is not an ISO 8601 time. Convert the column in a `query`.") from None
-        return self.cast_time(sa.func.nullif(column, ""), kind), kind
+    ) -> tuple[Sql, ColumnType] | None:
+        """A text column as a time, and that time's type, where the warehouse has a safe parser of its own."""
+        return None
 
-    def cast_time(self, text: Sql, kind: ColumnType) -> Sql:
-        return sa.cast(text, sa.TIMESTAMP(timezone=kind == "instant"))
+    def as_date(self, text: Sql) -> Sql:
+        """From `2026-01-31`."""
+        return sa.cast(text, sa.Date)
 
     def as_text(self, value: Sql) -> Sql:
         """Text that compares by its characters, letter case included."""
         return sa.cast(value, sa.String)
 
+    def as_id(self, value: Sql, kind: ColumnType) -> Sql:
+        """Something to join and partition by, which is equal only for equal values."""
+        return self.as_text(value) if kind == "text" else value
+
     def as_double(self, value: Sql, kind: ColumnType) -> Sql:
+        """NULL for text that is not a number."""
+        if kind == "text":
+            value = sa.case((self.matches(value, _A_NUMBER), sa.func.trim(value)))
         return sa.cast(sa.cast(value, sa.Integer) if kind == "boolean" else value, sa.Double)
+
+    def matches(self, text: Sql, pattern: str) -> Sql:
+        return text.regexp_match(pattern)
 
     def whole(self, value: Sql) -> Sql:
         """The integer part of a number that is not negative."""
         return sa.cast(sa.func.floor(value), sa.BigInteger)
-
-    def window_number(self, time: Sql, kind: ColumnType, start: int, length: int) -> Sql:
-        return self.whole((self.epoch(time, kind) - start) / number(length))
 
     def greatest(self, values: Sequence[Sql]) -> Sql:
         return sa.func.greatest(*values)

@@ -1,10 +1,9 @@
 """DuckDB, which also reads the files."""
 
-import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -16,25 +15,17 @@ if TYPE_CHECKING:
     from evalcore.warehouse.cells import Cells
     from evalcore.warehouse.session import Session
 
-_TYPES: dict[str, ColumnType] = {
-    "TIMESTAMP WITH": "instant",
-    "TIMESTAMP": "clock",
-    "DATE": "date",
-    "BOOLEAN": "boolean",
-    r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$": "integer",
-    r"(FLOAT|DOUBLE|DECIMAL\(.*\))$": "number",
-    r"VARCHAR$|ENUM": "text",
-    '"NULL"': "empty",
-}
 _MOST_HASHES = 30_000_000
-
-
-def _driver(session: "Session") -> Any:
-    return session.connection.connection.driver_connection
 
 
 class DuckDB(Dialect):
     setup = ("SET TimeZone = 'UTC'",)
+    describe = "DESCRIBE {}"
+    types = {
+        "U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?": "integer", "FLOAT": "float32", r"DOUBLE|DECIMAL\(.*\)": "number",
+        "BOOLEAN": "boolean", "TIMESTAMP WITH TIME ZONE": "instant", r"TIMESTAMP\w*": "clock", "DATE": "date",
+        r"VARCHAR|ENUM\(.*\)": "text", '"NULL"': "empty",
+    }  # fmt: skip
 
     def engine(self, url: sa.URL) -> sa.Engine:
         config = {"autoinstall_known_extensions": False, "memory_limit": "400MB"}
@@ -43,18 +34,6 @@ class DuckDB(Dialect):
             spill = Path(tempfile.gettempdir(), f"evalcore-{uuid4().hex}")
             return create_engine(url, connect_args={"config": config | {"temp_directory": str(spill)}})
         return create_engine(url, connect_args={"config": config, "read_only": True})
-
-    def column_types(self, session: "Session", relation: sa.FromClause, names: Sequence[str]) -> dict[str, ColumnType]:
-        return self._types(
-            session, sa.select(*[sa.column(sa.quoted_name(name, True)) for name in names]).select_from(relation)
-        )
-
-    def _types(self, session: "Session", select: Select) -> dict[str, ColumnType]:
-        described = _driver(session).sql(session.text(select))
-        return {
-            name: next((kind for pattern, kind in _TYPES.items() if re.match(pattern, str(declared))), "other")
-            for name, declared in zip(described.columns, described.types, strict=True)
-        }
 
     def epoch(self, time: Sql, kind: ColumnType) -> Sql:
         return sa.func.epoch(time, type_=sa.Double)
@@ -68,8 +47,9 @@ class DuckDB(Dialect):
         from evalcore.warehouse.files import time_expression
 
         texts = session.text(sa.select(column).select_from(relation))
-        time: Sql = sa.literal_column(time_expression(_driver(session), f"({texts})", column.name, time_format, zone))
-        return time, self._types(session, sa.select(time.label("time")).select_from(relation))["time"]
+        time: Sql = sa.literal_column(time_expression(session.driver, f"({texts})", column.name, time_format, zone))
+        typed = sa.select(time.label("time")).select_from(relation).subquery()
+        return time, self.column_types(session, typed, ["time"])["time"]
 
     def as_double(self, value: Sql, kind: ColumnType) -> Sql:
         return sa.try_cast(value, sa.Double)
@@ -82,7 +62,7 @@ class DuckDB(Dialect):
 
         hashes, filled = np.empty(_MOST_HASHES, np.uint64), 0
         select = session.text(sa.select(sa.func.hash(ids.subquery().c[0])))
-        for batch in _driver(session).sql(select).to_arrow_reader(250_000):
+        for batch in session.driver.sql(select).to_arrow_reader(250_000):
             if filled + len(batch) > len(hashes):
                 return super().has_repeats(session, ids)
             hashes[filled : filled + len(batch)] = as_numpy(batch[0])
@@ -92,13 +72,10 @@ class DuckDB(Dialect):
         return bool((hashes[1:] == hashes[:-1]).any())
 
     def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
-        from evalcore.warehouse.cells import grouped, packed_cells
+        from evalcore.warehouse.cells import grouped, listed_cells
 
         select = grouped(session, keys, {name: sa.func.list(value) for name, value in values.items()})
-        table = _driver(session).sql(session.text(select)).to_arrow_table()
-        return packed_cells(
-            table.select([*keys, "n"]), {name: table[name].combine_chunks().flatten() for name in values}
-        )
+        return listed_cells(session.driver.sql(session.text(select)).to_arrow_table(), keys, values)
 
 
 DIALECT = DuckDB()

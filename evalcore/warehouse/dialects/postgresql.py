@@ -22,6 +22,11 @@ class PostgreSQL(Dialect):
         "SET LOCAL jit = off",
         "SET LOCAL work_mem = '256MB'",
     )
+    # The identifiers of the built-in types, as in pg_type.
+    types = {
+        "2[013]": "integer", "700": "float32", "701|1700": "number", "16": "boolean", "1184": "instant",
+        "1114": "clock", "1082": "date", "19|25|1042|1043": "text",
+    }  # fmt: skip
 
     def epoch(self, time: Sql, kind: ColumnType) -> Sql:
         # EXTRACT gives a numeric, which is several times slower.

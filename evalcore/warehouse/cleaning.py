@@ -1,0 +1,73 @@
+"""A source's columns as SQL for the part that each plays, whatever their types."""
+
+import struct
+import sys
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from evalcore.names import NULL
+from evalcore.warehouse.dialects.base import FRACTIONAL, NUMERIC, ColumnType, Dialect, Sql, number
+from evalcore.warehouse.relation import Relation
+
+_ALIKE = {"true": "1", "1.0": "1", "false": "0", "0.0": "0"}
+_LARGEST_INTEGER, _LARGEST_FLOAT32 = 9e18, 3.4e38
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    relation: Relation
+    dialect: Dialect
+    has_classes: bool
+
+    def number(self, name: str) -> Sql:
+        """A double, or NULL for NaN and the infinities."""
+        value = self.dialect.as_double(self.relation[name], self.relation.types[name])
+        return sa.type_coerce(sa.case((sa.func.abs(value) <= number(sys.float_info.max), value)), sa.Double)
+
+    def threshold(self, name: str, threshold: float) -> Sql:
+        """In the column's own precision, as NumPy compares: a 32-bit 0.7 is a little under the double 0.7."""
+        if self.relation.types[name] == "float32" and abs(threshold) < _LARGEST_FLOAT32:
+            [threshold] = struct.unpack("f", struct.pack("f", threshold))
+        return number(threshold)
+
+    def outcome(self, name: str) -> Sql:
+        """A class as it was logged, or a number."""
+        if not self.has_classes:
+            return self.number(name)
+        return self.dialect.as_text(self.relation[name]) if self.relation.types[name] == "text" else self.relation[name]
+
+    def comparable_outcome(self, name: str) -> Sql:
+        """NULL for no label, and equal for two spellings of one."""
+        if self.relation.types[name] in (*NUMERIC, "boolean") or not self.has_classes:
+            return self.number(name)
+        text = sa.func.lower(sa.func.trim(self.dialect.as_text(self.relation[name])))
+        return sa.case({**_ALIKE, "": sa.null(), "nan": sa.null()}, value=text, else_=text)
+
+    def segment(self, name: str) -> Sql:
+        value = self.relation[name]
+        if self.relation.types[name] in FRACTIONAL:
+            value = sa.case((self.number(name).is_not(None), value))
+        return sa.func.coalesce(self.dialect.as_text(value), NULL, type_=sa.String)
+
+    def identifier(self, name: str) -> Sql:
+        value, kind = self.relation[name], self.relation.types[name]
+        if kind in FRACTIONAL:  # NaN is no id
+            value = sa.case((self.number(name).is_not(None), value))
+        return self.dialect.as_id(value, kind)
+
+    def join_key(self, name: str, other: ColumnType) -> Sql:
+        """An id, to meet those of another column. Numbers of unlike types meet as integers, and the rest as text."""
+        value, kind = self.relation[name], self.relation.types[name]
+        if kind == other:
+            return self.identifier(name)
+        if kind in FRACTIONAL:
+            whole = self.dialect.whole(value)
+            value = sa.case(
+                (sa.func.abs(self.number(name)) < number(_LARGEST_INTEGER), sa.case((whole == value, whole)))
+            )
+        if kind in NUMERIC and other in NUMERIC:
+            return value
+        # pandas writes whole numbers as 12.0 in a column that has gaps.
+        ended = sa.func.trim(self.dialect.as_text(value), type_=sa.String) + "|"
+        return self.dialect.as_id(sa.func.replace(ended, ".0|", "|"), "text")

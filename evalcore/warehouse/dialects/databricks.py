@@ -1,0 +1,25 @@
+"""Databricks SQL. Compiled and read against its documentation, never run."""
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+
+
+class Databricks(Dialect):
+    setup = ("SET TIME ZONE 'UTC'",)
+    describe = "DESCRIBE QUERY {}"  # the cursor does not tell a time with a zone from one without
+    types = {
+        "(tiny|small|big)?int": "integer", "float": "float32", "double|decimal.*": "number", "boolean": "boolean",
+        "timestamp": "instant", "timestamp_ntz": "clock", "date": "date", "string.*|(var)?char.*": "text",
+        "void": "empty",
+    }  # fmt: skip
+    time_literals = {**Dialect.time_literals, "instant": "TIMESTAMP '{}Z'", "clock": "CAST('{}' AS TIMESTAMP_NTZ)"}
+
+    def epoch(self, time: Sql, kind: ColumnType) -> Sql:
+        return from_microseconds(sa.func.unix_micros(sa.func.timestamp(time)))
+
+    def matches(self, text: Sql, pattern: str) -> Sql:
+        return sa.func.regexp_like(text, pattern)
+
+
+DIALECT = Databricks()

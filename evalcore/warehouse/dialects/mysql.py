@@ -1,0 +1,39 @@
+"""MySQL and MariaDB."""
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+
+
+class MySQL(Dialect):
+    options = {"execution_options": {"stream_results": True}}
+    setup = (
+        "SET SESSION TRANSACTION READ ONLY",
+        "SET time_zone = '+00:00'",
+        # What a cast to text compares by. Each server reads only its own comment.
+        "SET collation_connection = /*!80017 'utf8mb4_0900_bin' */ /*M! 'utf8mb4_nopad_bin' */",
+    )
+    # The protocol's field types. A BIT is taken for a boolean.
+    types = {
+        "1|2|3|8|9|13": "integer", "4": "float32", "0|5|246": "number", "16": "boolean", "6": "empty",
+        "7": "instant", "12": "clock", "10|14": "date", "15|24[79]|25[0-4]": "text",
+    }  # fmt: skip
+    time_literals = {**Dialect.time_literals, "instant": "TIMESTAMP '{}'"}
+    hash_joins = False
+
+    def epoch(self, time: Sql, kind: ColumnType) -> Sql:
+        # UNIX_TIMESTAMP ends in 2038.
+        return from_microseconds(sa.func.timestampdiff(sa.literal_column("MICROSECOND"), "1970-01-01", time))
+
+    def as_text(self, value: Sql) -> Sql:
+        return super().as_text(sa.cast(value, sa.Integer) if isinstance(value.type, sa.Boolean) else value)
+
+    def as_id(self, value: Sql, kind: ColumnType) -> Sql:
+        """A digest, because a temporary table gets no index on long text."""
+        if kind != "text":
+            return value
+        exact = sa.case((sa.func.charset(value) == "binary", value), else_=self.as_text(value))
+        return sa.cast(sa.func.unhex(sa.func.sha2(exact, 256)), sa.BINARY(32))
+
+
+DIALECT = MySQL()

@@ -1,0 +1,26 @@
+"""Amazon Redshift. Compiled and read against its documentation, never run."""
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+from evalcore.warehouse.dialects.postgresql import PostgreSQL
+
+
+class Redshift(Dialect):
+    setup = ("SET timezone TO 'UTC'", "SET extra_float_digits TO 2")  # or doubles come with 15 digits
+    types = PostgreSQL.types
+    time_literals = {**Dialect.time_literals, "instant": "CAST('{}+00' AS TIMESTAMPTZ)"}
+
+    def epoch(self, time: Sql, kind: ColumnType) -> Sql:
+        # EXTRACT gives whole seconds.
+        start, end = sa.cast(sa.literal("1970-01-01"), sa.TIMESTAMP), sa.cast(time, sa.TIMESTAMP)
+        return from_microseconds(sa.func.datediff(sa.literal_column("microsecond"), start, end))
+
+    def as_text(self, value: Sql) -> Sql:
+        """A boolean has no cast to text, and a bare VARCHAR holds 256 bytes."""
+        if isinstance(value.type, sa.Boolean):
+            return sa.case((value, "true"), (~value, "false"))
+        return sa.cast(value, sa.String(65535))
+
+
+DIALECT = Redshift()

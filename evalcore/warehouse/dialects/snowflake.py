@@ -1,0 +1,35 @@
+"""Snowflake. Compiled and read against its documentation, never run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+
+
+class Snowflake(Dialect):
+    options = {"paramstyle": "named"}  # or a % in the user's query would arrive doubled
+    setup = ("ALTER SESSION SET TIMEZONE = 'UTC'",)
+    # The connector's type code, and the scale.
+    types = {
+        "0 0": "integer", "[01] .*": "number", "2 .*": "text", "3 .*": "date", "[67] .*": "instant", "8 .*": "clock",
+        "13 .*": "boolean",
+    }  # fmt: skip
+    time_literals = {
+        "instant": "'{} +00:00'::TIMESTAMP_TZ", "clock": "'{}'::TIMESTAMP_NTZ", "date": "'{:.10}'::DATE",
+    }  # fmt: skip
+
+    def type_name(self, described: Sequence[Any]) -> str:
+        return f"{described[1]} {described[5]}"
+
+    def epoch(self, time: Sql, kind: ColumnType) -> Sql:
+        time = sa.func.to_timestamp_ntz(time) if kind == "date" else time
+        return from_microseconds(sa.func.date_part(sa.literal_column("epoch_microsecond"), time))
+
+    def as_text(self, value: Sql) -> Sql:
+        # The empty specification undoes a column's own collation.
+        return sa.func.COLLATE(super().as_text(value), "", type_=sa.String)
+
+
+DIALECT = Snowflake()

@@ -1,0 +1,24 @@
+"""Trino."""
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql
+
+
+class Trino(Dialect):
+    options = {"connect_args": {"timezone": "UTC"}}
+    types = {
+        "(tiny|small|big)int|integer": "integer", "real": "float32", "double|decimal.*": "number",
+        "boolean": "boolean", "timestamp.* with time zone": "instant", "timestamp.*": "clock", "date": "date",
+        "(var)?char.*": "text", "unknown": "empty",
+    }  # fmt: skip
+    time_literals = {**Dialect.time_literals, "instant": "TIMESTAMP '{} UTC'"}
+
+    def epoch(self, time: Sql, kind: ColumnType) -> Sql:
+        return sa.func.to_unixtime(time, type_=sa.Double)
+
+    def as_double(self, value: Sql, kind: ColumnType) -> Sql:
+        return sa.try_cast(value, sa.Double)
+
+
+DIALECT = Trino()

@@ -1,0 +1,49 @@
+"""Telling whether a window has changed without fetching it."""
+
+import hashlib
+
+import sqlalchemy as sa
+
+from evalcore.names import OTHER
+from evalcore.warehouse.dialects.base import Dialect, Select, Sql, number
+from evalcore.warehouse.feed import Feed
+from evalcore.warehouse.selection import Scope, Selection, Selector
+from evalcore.warehouse.session import Session
+
+_MOST_CELLS = 10_000
+"""Of a window's combinations of classes and segment value, the smallest beyond so many are pooled."""
+
+
+def fingerprints(session: Session, feed: Feed, scope: Scope) -> list[str]:
+    """Per window, a digest that changes when its rows or labels do. Only counts and checksums leave the warehouse."""
+    selection, totals = Selector(feed, session.dialect, scope).select(), [0] * scope.windows
+    segments: list[Sql | None] = list(selection.segments.values())
+    for segment in segments or [None]:
+        for slot, *cell in session.execute(_checksums(session.dialect, selection, segment)):
+            totals[int(slot)] += int.from_bytes(hashlib.sha256(repr(list(map(str, cell))).encode()).digest()[:8])
+    return [f"{total % 2**64:016x}" for total in totals]
+
+
+def _checksums(dialect: Dialect, selection: Selection, segment: Sql | None) -> Select:
+    """A row for each window, combination of classes and segment value."""
+    blend = number(0)
+    for index, value in enumerate(selection.numbers.values()):
+        blend += sa.func.coalesce(value, number(-7.7)) * number((index + 2) ** -0.5 + 0.1)
+    # Whole numbers sum the same in any order, and the fraction makes two changes unlikely to cancel.
+    size = sa.case((sa.func.abs(blend) < number(1e15), sa.func.abs(blend)), else_=number(0.5))
+    checksum = sa.func.sum(dialect.whole((size - dialect.whole(size)) * number(2**30)))
+    sums: dict[str, Sql] = {"n": sa.func.count(), "checksum": checksum}
+    keys = dict(selection.keys)
+    for flag in ("replaced", "conflict"):
+        # A flag that was not needed is 0, so that the digest does not depend on the care taken.
+        sums[f"n_{flag}"] = sa.func.sum(sa.func.coalesce(keys.pop(flag, sa.literal(0)), 0))
+    if segment is not None:
+        shown = [column.label(name) for name, column in (keys | {"segment": segment} | sums).items()]
+        cells = sa.select(*shown).group_by(*keys.values(), segment).subquery().c
+        place = sa.func.rank().over(partition_by=cells.slot, order_by=[cells.n.desc(), cells.segment])
+        named = sa.case((place <= _MOST_CELLS, cells.segment), else_=OTHER).label("segment")
+        capped = sa.select(*[cells[name] for name in keys | sums], named).subquery().c
+        keys = {name: capped[name] for name in [*keys, "segment"]}
+        sums = {name: sa.func.sum(capped[name]) for name in sums}
+    slot, *others = keys.values()
+    return sa.select(slot, *map(dialect.as_text, others), *sums.values()).group_by(slot, *others)

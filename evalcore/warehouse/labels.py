@@ -1,0 +1,57 @@
+"""Labels that lie in a source of their own, made ready to join."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from evalcore.warehouse.cleaning import Cleaner
+from evalcore.warehouse.dialects.base import Dialect, Select, Sql, number
+from evalcore.warehouse.feed import Feed
+
+_BEFORE_ANY_TIME = -1e18
+
+
+class LabelSource:
+    def __init__(self, feed: Feed, dialect: Dialect, now: int | None) -> None:
+        """Labels given after `now` do not exist."""
+        source, has_classes = feed.monitor.labels, feed.monitor.model_kind.has_classes
+        assert feed.labels and source
+        self._feed, self._relation, self._dialect, self._now = feed, feed.labels, dialect, now
+        predictions, labels = (Cleaner(each, dialect, has_classes) for each in (feed.predictions, feed.labels))
+        prediction_id = str(feed.monitor.predictions.id)
+        self.id_types = feed.predictions.types[prediction_id], feed.labels.types[source.id]
+        self.prediction_key = predictions.join_key(prediction_id, self.id_types[1])
+        self.key, self.logged_id = labels.join_key(source.id, self.id_types[0]), feed.labels[source.id]
+        self._actual, self._comparable = labels.outcome(source.actual), labels.comparable_outcome(source.actual)
+
+    def select(self, *columns: Sql) -> Select:
+        """From every row that holds a label."""
+        select, timeline = (
+            self._relation.select(*columns).where(self._comparable.is_not(None)),
+            self._feed.label_timeline,
+        )
+        if timeline and self._now is not None:
+            select = select.where(sa.or_(timeline.time.is_(None), timeline.until(self._now)))
+        return select
+
+    def matching(self, predictions: Sequence[Sql], *columns: Sql) -> Select:
+        """From the labels of the predictions that meet these conditions."""
+        wanted = self._feed.predictions.select(self.prediction_key).where(*predictions)
+        return self.select(*columns).where(self.key.in_(wanted.correlate(None)))
+
+    def as_logged(self) -> sa.Subquery:
+        """`pid` and `actual`, for when no id has two labels."""
+        return self.select(self.key.label("pid"), self._actual.label("actual")).subquery()
+
+    def latest(self, predictions: Sequence[Sql]) -> sa.Subquery:
+        """`pid`, `actual` and `conflict`, in one row an id: its latest label, and whether the latest disagree."""
+        timeline = self._feed.label_timeline
+        columns = [self.key.label("pid"), self._actual.label("actual"), self._comparable.label("alike")]
+        if timeline:
+            newest_first = sa.func.coalesce(timeline.seconds, number(_BEFORE_ANY_TIME)).desc()
+            columns.append(sa.func.rank().over(partition_by=self.key, order_by=newest_first).label("place"))
+        found = self.matching(predictions, *columns).subquery().c
+        actual = self._dialect.as_text(found.actual) if self._feed.monitor.model_kind.has_classes else found.actual
+        conflict = sa.case((sa.func.min(found.alike) == sa.func.max(found.alike), 0), else_=1)
+        latest = sa.select(found.pid, sa.func.min(actual).label("actual"), conflict.label("conflict"))
+        return (latest.where(found.place == 1) if timeline else latest).group_by(found.pid).subquery()

@@ -1,0 +1,80 @@
+"""A monitor's counts and metrics straight from a warehouse, without the checks and the store."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from pydantic import SecretStr
+
+from evalcore.config.monitor import Monitor
+from evalcore.job.measuring import measure_groups
+from evalcore.job.pulling import reduce_scans
+from evalcore.metrics.state import Context
+from evalcore.names import ALL, ROW_COUNTS
+from evalcore.warehouse import survey
+from evalcore.warehouse.feed import open_feed
+from evalcore.warehouse.fingerprints import fingerprints
+from evalcore.warehouse.scan import scan
+from evalcore.warehouse.selection import Scope
+from evalcore.warehouse.session import connect
+from support.simulation import day
+
+COLUMNS = {"time": "ts", "score": "score", "predicted": "pred", "actual": "label"}
+
+
+def monitor_of(table, columns=None, **settings):
+    """On a table of rows from `simulation`. A column given as None is left out."""
+    predictions = {"table": table} | COLUMNS | (columns or {})
+    predictions = {key: value for key, value in predictions.items() if value is not None}
+    return Monitor.model_validate({"predictions": predictions, **settings})
+
+
+def labels_in(table, **settings):
+    return {"table": table, "id": "id", "actual": "label", **settings}
+
+
+@dataclass
+class Source:
+    url: str
+    monitor: Monitor
+    start: str = day(0)
+    end: str = day(2)
+    now: str | None = None
+
+    def __post_init__(self):
+        calendar = self.monitor.calendar
+        self.feed = open_feed(self.monitor, SecretStr(self.url))
+        edges = calendar.edges(calendar.instant(self.start), calendar.instant(self.end))
+        self.scope = Scope(edges, self.now and calendar.instant(self.now))
+
+    def ask(self, question):
+        with connect(self.feed.url) as session:
+            return question(session, self.feed, self.scope)
+
+    def sizes(self):
+        return self.ask(survey.window_sizes)
+
+    def fingerprints(self):
+        return self.ask(
+            lambda session, feed, scope: fingerprints(session, feed, survey.least_care(session, feed, scope))
+        )
+
+    def results(self):
+        """A row per segment column, value and window; a column per count, and per metric that is not of one class."""
+        with connect(self.feed.url) as session:
+            survey.require_matching_ids(session, self.feed)
+            context = Context(survey.find_classes(session, self.feed), (), None)
+            care = survey.least_care(session, self.feed, self.scope)
+            rows = sum(survey.window_sizes(session, self.feed, care))
+        pulled = reduce_scans(
+            self.monitor.model_kind.recipe, [(0, scan(self.feed, care, context.classes, rows))], context
+        )
+        figures = measure_groups(self.monitor, pulled, context, None).figures
+        metrics = {metric: figures.value[:, at] for (metric, label), at in figures.columns.items() if label == ALL}
+        index = pd.MultiIndex.from_tuples(
+            [(*each, at) for each, at in zip(pulled.segments, pulled.windows, strict=True)]
+        )
+        return pd.DataFrame(dict(zip(ROW_COUNTS, pulled.counts.T, strict=True)) | metrics, index).sort_index()
+
+    def whole(self):
+        """A row per window."""
+        return self.results().loc[ALL, ALL]

@@ -1,0 +1,73 @@
+import os
+
+import pytest
+
+from support.mariadb import mariadb_server
+from support.postgres import new_database
+from support.scanning import Source, monitor_of
+from support.simulation import binary
+from support.warehouses import Warehouse
+
+# The URL of a schema to fill with test tables, in a Trino that is already running.
+TRINO = os.environ.get("EVALCORE_TEST_TRINO")
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    # A zone that nobody would choose, and the strict grouping that MySQL has by default.
+    settings = "--default-time-zone=+05:45", "--sql-mode=ONLY_FULL_GROUP_BY,STRICT_ALL_TABLES"
+    with mariadb_server(*settings, "--innodb-flush-log-at-trx-commit=0") as url:
+        yield url
+
+
+@pytest.fixture
+def mariadb_url(mariadb):
+    """An empty database."""
+    return new_database(mariadb)
+
+
+@pytest.fixture(scope="session")
+def clickhouse(tmp_path_factory):
+    chdb = pytest.importorskip("chdb")
+    folder = tmp_path_factory.mktemp("clickhouse")
+    engine = chdb.connect(str(folder))  # it would stop, and forget its tables, whenever the last connection closed
+    yield f"clickhousedb:///default?interface=chdb&path={folder}&session_timezone=America/St_Johns"
+    engine.close()
+
+
+@pytest.fixture(
+    scope="session", params=["sqlite", "duckdb", "postgres", "mariadb", "clickhouse"] + ["trino"] * bool(TRINO)
+)
+def warehouse(request, tmp_path_factory):
+    name = request.param
+    if name in ("sqlite", "duckdb"):
+        return Warehouse(f"{name}:///{tmp_path_factory.mktemp(name)}/warehouse.db")
+    if name in ("postgres", "mariadb"):
+        return Warehouse(new_database(request.getfixturevalue(name)))
+    return Warehouse(TRINO if name == "trino" else request.getfixturevalue(name))
+
+
+@pytest.fixture
+def load(warehouse):
+    """Like `Warehouse.load`, but skips the test where the warehouse has no such type."""
+
+    def loaded(rows, name=None, nullable=True, **kinds):
+        if lacking := [kind for kind in kinds.values() if not warehouse.types[kind]]:
+            pytest.skip(f"{warehouse.name} has no {lacking[0]} type")
+        return warehouse.load(rows, name, nullable, **kinds)
+
+    return loaded
+
+
+@pytest.fixture
+def source(warehouse):
+    def opened(table, columns=None, span=(), now=None, **settings):
+        return Source(warehouse.url, monitor_of(table, columns, **settings), *span, now=now)
+
+    return opened
+
+
+@pytest.fixture
+def rows(rng):
+    """Two days of a simulated binary model."""
+    return binary(rng, [60, 60], prevalence=0.4)

@@ -1,0 +1,77 @@
+"""The warehouses that no test can reach.
+
+Their SQL is compiled by the vendor's own dialect, parsed as that vendor's by SQLGlot, and run in translation on
+DuckDB. No engine is made for a vendor: its client would look for credentials on the network.
+"""
+
+import copy
+
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+
+from evalcore.reporting import tables
+from evalcore.reporting.backends import backend_for
+from evalcore.reporting.migrations.versions import first_tables
+from evalcore.warehouse import scan, session
+from evalcore.warehouse.dialects import dialect_for
+from support.reference import assert_daily
+from support.scanning import Source, labels_in, monitor_of
+from support.simulation import day
+from support.warehouses import Warehouse
+
+sqlglot = pytest.importorskip("sqlglot", reason="needs the `vendors` dependency group")
+
+
+def compiler_of(vendor):
+    # Percent signs are the driver's business, and there is no driver here.
+    return sa.dialects.registry.load(vendor)(paramstyle="named")
+
+
+@pytest.fixture(params=["snowflake", "bigquery", "databricks", "redshift"])
+def translated(request, tmp_path, monkeypatch):
+    vendor, duckdb = request.param, dialect_for("duckdb")
+    record, compiler = copy.copy(dialect_for(vendor)), compiler_of(vendor)
+    for name in ("engine", "setup", "describe", "types"):
+        setattr(record, name, getattr(duckdb, name))
+
+    def text(_, select):
+        written = str(select.compile(dialect=compiler, compile_kwargs={"literal_binds": True}))
+        written = written.replace("%%", "%") if vendor == "bigquery" else written
+        return sqlglot.transpile(written, vendor, "duckdb")[0]
+
+    monkeypatch.setattr(session, "dialect_for", lambda _: record)
+    monkeypatch.setattr(session.Session, "text", text)
+    return Warehouse(f"duckdb:///{tmp_path}/warehouse.db")
+
+
+@pytest.mark.parametrize("kind", ["instant", "clock", "date", "text"])
+def test_every_query(translated, rows, kind, monkeypatch):
+    rows = rows.assign(score=rows.score.round(2), even=rows.id % 2 == 0)
+    times = {"instant": rows.ts, "clock": rows.ts.dt.tz_localize(None), "date": rows.ts.dt.date, "text": rows.ts}
+    log = rows.assign(ts=times[kind], score=rows.score.astype(str), label=rows.label == 1, id=rows.id * 1.0)
+    table = translated.load(pd.concat([log, log[:3]]), ts=kind)
+    labels = translated.load(log[["id", "label", "ts"]].loc[[*log.index, 0]], ts=kind, id="text")
+    monitor = monitor_of(
+        table, {"id": "id", "actual": None}, labels=labels_in(labels, time="ts"), segments=["even", "id"]
+    )
+    source = Source(translated.url, monitor, now=day(3))
+    assert_daily(source.whole(), rows)
+    assert len(set(source.fingerprints())) == 2
+    monkeypatch.setattr(scan, "MOST_EXACT_ROWS", 10)
+    monkeypatch.setattr("evalcore.warehouse.binning.MOST_SEGMENT_VALUES", 5)
+    assert_daily(Source(translated.url, monitor, day(0), day(1)).whole(), rows[:60])
+
+
+def test_the_tables_in_snowflake(monkeypatch):
+    backend_for("snowflake")
+    compiler, written = compiler_of("snowflake"), []
+    connection = sa.engine.mock.MockConnection(compiler, lambda ddl, *_: written.append(ddl.compile(dialect=compiler)))
+    monkeypatch.setattr(sa, "inspect", lambda _: type("Empty", (), {"get_indexes": lambda *_: []}))
+    with Operations.context(MigrationContext.configure(connection)):
+        first_tables.upgrade()
+    created = [sqlglot.parse_one(str(ddl), "snowflake") for ddl in written]
+    assert {each.this.this.name for each in created} == set(tables.metadata.tables)
+    assert all("TIMESTAMP_TZ" in str(ddl) for ddl in written)

@@ -1,0 +1,64 @@
+"""A scan reads only the partitions, or the part of an index, that its windows lie in."""
+
+import re
+
+import pytest
+import sqlalchemy as sa
+
+from evalcore.warehouse.selection import Selector
+from support.scanning import Source, labels_in, monitor_of
+from support.simulation import binary, day
+from support.warehouses import Warehouse
+
+
+@pytest.fixture
+def month(rng):
+    return binary(rng, [20] * 30)
+
+
+def plan(warehouse, explain):
+    """Of the most careful query for the 10th and 11th of January."""
+    labels = labels_in("outcomes")
+    monitor = monitor_of("log", {"id": "id", "actual": None, "timezone": "UTC"}, labels=labels, label_delay="1d")
+
+    def scan_text(session, feed, scope):
+        selection = Selector(feed, session.dialect, scope).select()
+        return session.text(sa.select(*selection.keys.values(), *selection.numbers.values()))
+
+    return warehouse.execute(f"{explain} {Source(warehouse.url, monitor, day(9), day(11)).ask(scan_text)}")
+
+
+@pytest.mark.parametrize("kind", ["instant", "clock", "date", "text"])
+def test_postgresql_partitions(postgres_url, month, kind):
+    warehouse = Warehouse(postgres_url)
+    warehouse.load(
+        month.assign(ts=month.ts if kind == "instant" else month.ts.dt.tz_localize(None)), "outcomes", ts=kind
+    )
+    bounds = [f"FROM ('{day(at)}') TO ('{day(at + 7)}')" for at in range(0, 35, 7)]
+    warehouse.execute(
+        "SET TIME ZONE 'UTC'",
+        "CREATE TABLE log (LIKE outcomes) PARTITION BY RANGE (ts)",
+        *[f"CREATE TABLE week{week} PARTITION OF log FOR VALUES {bound}" for week, bound in enumerate(bounds)],
+        "INSERT INTO log SELECT * FROM outcomes",
+    )
+    read = set(re.findall(r"week\d", str(plan(warehouse, "EXPLAIN"))))
+    assert read == ({"week1", "week2"} if kind == "text" else {"week1"})  # text is given a day more at each end
+
+
+def test_a_sqlite_index_on_text(tmp_path, month):
+    warehouse = Warehouse(f"sqlite:///{tmp_path}/warehouse.db")
+    warehouse.load(month, "outcomes")
+    warehouse.execute("CREATE TABLE log AS SELECT * FROM outcomes", "CREATE INDEX by_time ON log (ts)")
+    steps = [step for *_, step in plan(warehouse, "EXPLAIN QUERY PLAN") if re.search(r"\blog\b", step)]
+    assert set(steps) == {"SEARCH log USING INDEX by_time (ts>? AND ts<?)"}
+
+
+def test_clickhouse_partitions(clickhouse, month):
+    warehouse = Warehouse(clickhouse)
+    warehouse.load(month, "outcomes", nullable=False)
+    warehouse.execute(
+        "CREATE TABLE log ENGINE = MergeTree PARTITION BY toDate(ts) ORDER BY id "
+        "AS SELECT id, toDateTime(ts, 'UTC') AS ts, score, pred FROM outcomes"
+    )
+    parts = re.findall(r"Parts: (\d+)/30", str(plan(warehouse, "EXPLAIN indexes = 1")))
+    assert parts and max(map(int, parts)) <= 5

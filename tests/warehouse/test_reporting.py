@@ -1,0 +1,96 @@
+"""Whole runs on each warehouse, and the databases that can hold the reporting tables."""
+
+import subprocess
+import sys
+import threading
+
+import pytest
+import sqlalchemy as sa
+from pydantic import SecretStr
+
+from evalcore.errors import EvalcoreError, InputError
+from evalcore.reporting.backends import mysql, snowflake
+from evalcore.reporting.store import Store
+from support.programs import wait_until
+from support.scanning import COLUMNS, labels_in
+from support.simulation import binary, day
+from support.warehouses import Warehouse
+from support.workspace import Workspace, assert_same_results
+
+SETTINGS = {"segments": ["place"], "baseline": {"start": day(0), "end": day(2)}, "label_delay": "3d"}
+
+
+def test_runs_store_what_they_would_from_a_file(warehouse, tmp_path, rng):
+    rows = binary(rng, [80] * 6, prevalence=0.4)
+    rows["place"] = rng.choice(["de", "DE", "東京🙂 100% O'Brien\\"], len(rows))
+    late = rows.id >= 400
+    from_file = Workspace(tmp_path / "file")
+    from_file.add(rows, **SETTINGS)
+    from_file.run(6)
+
+    ours = Workspace(tmp_path / "warehouse", warehouse.url if warehouse.name in ("postgresql", "mysql") else None)
+    labels = warehouse.load(rows[["id", "label"]][~late])
+    predictions = {"table": warehouse.load(rows), "id": "id"} | COLUMNS
+    del predictions["actual"]
+    monitor = {"predictions": predictions, "labels": labels_in(labels), **SETTINGS}
+    ours.config |= {"warehouse": warehouse.url, "monitors": {"m": monitor}}
+    ours.run(6)
+    assert list(ours.table("windows").status) == ["final"] * 3 + ["provisional"]
+    warehouse.append(labels, rows[["id", "label"]][late])
+    ours.run(6)
+    assert_same_results(ours, from_file)
+
+
+def test_a_run_with_nothing_due_loads_no_numerical_library(workspace, rows):
+    warehouse = Warehouse(f"sqlite:///{workspace.folder}/warehouse.db")
+    predictions = {"table": warehouse.load(rows), "id": "id"} | COLUMNS
+    workspace.config |= {"warehouse": warehouse.url, "monitors": {"m": {"predictions": predictions}}}
+    workspace.run(2)
+    command = [sys.executable, "-X", "importtime", *workspace.command("run", "--now", day(2))]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert loaded & {"sqlalchemy", "numpy", "pandas", "pyarrow"} == {"sqlalchemy"}
+
+
+def test_mariadb_keeps_apart_names_that_differ_in_case(mariadb_url, tmp_path, rows):
+    workspace = Workspace(tmp_path, mariadb_url.replace("mysql+", "mariadb+"))
+    workspace.add(rows, name="m")
+    workspace.add(rows[:60], name="M")
+    workspace.backfill(0, 2)
+    assert [list(workspace.table("windows", monitor=name).n_predictions) for name in "mM"] == [[60, 60], [60, 0]]
+
+
+def test_a_mariadb_lock_excludes_others_and_ends_with_its_process(mariadb_url, monkeypatch):
+    store = Store(SecretStr(mariadb_url))
+    holding = (
+        "import sys, pydantic; from evalcore.reporting.store import Store\n"
+        "with Store(pydantic.SecretStr(sys.argv[1])).lock('m.run'): print(flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", holding, mariadb_url], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        monkeypatch.setattr(mysql, "LOCK_SECONDS", 0)
+        with store.lock("M.run"), pytest.raises(EvalcoreError, match="has held the lock"), store.lock("m.run"):
+            pass
+        holder.kill()
+    monkeypatch.setattr(mysql, "LOCK_SECONDS", 30)
+    with store.lock("m.run"):
+        pass
+
+
+def test_the_snowflake_lock_s_statements_exclude_others_on_postgresql(postgres_url, monkeypatch):
+    monkeypatch.setattr(snowflake, "_BEAT_SECONDS", 0.01)
+    impatient = {"options": "-c lock_timeout=50"}
+    engine, beats = sa.create_engine(postgres_url, poolclass=sa.NullPool, connect_args=impatient), set()
+    sa.event.listen(engine, "after_cursor_execute", lambda *_: beats.add(threading.get_ident()))
+    with snowflake.BACKEND.lock(engine, "m.run"):
+        wait_until(lambda: len(beats) == 2, "the lock to be kept busy")
+        with pytest.raises(sa.exc.OperationalError, match="lock timeout"), snowflake.BACKEND.lock(engine, "m.run"):
+            pass
+    with snowflake.BACKEND.lock(engine, "m.run"):
+        pass
+
+
+@pytest.mark.parametrize("name", ["duckdb", "clickhousedb", "trino", "bigquery", "databricks", "redshift"])
+def test_the_others_are_refused_before_connecting(name):
+    with pytest.raises(InputError, match=f"{name} cannot hold the reporting tables. Set `reporting`"):
+        Store(SecretStr(f"{name}:///"))
