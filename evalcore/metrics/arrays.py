@@ -33,9 +33,16 @@ class Groups:
     def slices(self) -> list[slice]:
         return [slice(start, end) for start, end in pairwise(self.starts.tolist())]
 
+    @cached_property
+    def _all_filled(self) -> bool:
+        return bool(self.sizes.all())
+
     def reduce(self, operation: np.ufunc, values: Array, empty: float = np.nan) -> Floats:
+        values = values[: self.starts[-1]]
+        if self._all_filled:
+            return operation.reduceat(values, self.starts[:-1], dtype=float)
         result, filled = np.full(len(self), empty), self.sizes > 0
-        result[filled] = operation.reduceat(values[: self.starts[-1]], self.starts[:-1][filled], dtype=float)
+        result[filled] = operation.reduceat(values, self.starts[:-1][filled], dtype=float)
         return result
 
     def sum(self, values: Array | None) -> Floats:
@@ -55,7 +62,7 @@ class Groups:
         return result
 
     def spread(self, per_group: Array) -> Array:
-        return np.repeat(per_group, self.sizes)
+        return per_group.repeat(self.sizes)
 
     def argsort(self, values: Floats) -> Ints:
         order = np.empty(len(values), np.intp)
@@ -77,17 +84,21 @@ class Groups:
 def combine(join: Callable[[list[Any]], Array], trees: Sequence[Tree]) -> Tree:
     """Join like-shaped dataclasses of arrays, field by field."""
     first: Any = trees[0]
-    joined: Tree = first
     if isinstance(first, np.ndarray):
-        joined = cast(Tree, join(list(trees)))
-    elif hasattr(first, "__dataclass_fields__"):
-        fields = {name: combine(join, [getattr(tree, name) for tree in trees]) for name in first.__dataclass_fields__}
-        joined = type(first)(**fields)
-    return joined
+        return cast(Tree, join(list(trees)))
+    if not hasattr(first, "__dataclass_fields__"):
+        return trees[0]
+    fields = [combine(join, [getattr(tree, name) for tree in trees]) for name in first.__dataclass_fields__]
+    return cast(Tree, type(first)(*fields))
+
+
+def apply(change: Callable[[Array], Array], tree: Tree) -> Tree:
+    """Change every array of a dataclass."""
+    return combine(lambda arrays: change(arrays[0]), [tree])
 
 
 def take(tree: Tree, index: Any) -> Tree:
-    return combine(lambda arrays: arrays[0][index], [tree])
+    return apply(lambda array: array[index], tree)
 
 
 def times(values: Array, weight: Floats | None) -> Array:

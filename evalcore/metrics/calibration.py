@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evalcore.metrics import intervals
 from evalcore.metrics.arrays import Floats, Mask, times
 from evalcore.metrics.definition import POSITIVE, UNIT, Estimate, Family
 from evalcore.metrics.means import Mean
@@ -98,7 +99,8 @@ def log_loss(sums: Calibration) -> Estimate:
 @CALIBRATION_METRICS.define("lower", POSITIVE, NOT_PROBABILITIES)
 def brier(sums: Calibration) -> Estimate:
     """The mean of (probability - outcome)^2"""
-    return if_probabilities(sums.squared_error.estimate(POSITIVE), sums.probabilities)
+    mean = sums.squared_error
+    return if_probabilities(intervals.on_log_odds(mean.value, mean.variance, mean.rows.size), sums.probabilities)
 
 
 @CALIBRATION_METRICS.define("lower", UNIT, NOT_PROBABILITIES)

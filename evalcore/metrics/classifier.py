@@ -53,7 +53,7 @@ def summarise(sample: Sample, context: Context) -> State:
         )
         if several and not sample.binned:
             influence += labelled.auc_influence()
-    state = combine(lambda arrays: np.stack(arrays, axis=1), columns)
+    state = combine(lambda arrays: np.array(arrays).swapaxes(0, 1), columns)
     assert state.ranks is not None
     if not several:
         return replace(state, confusion=confusion)

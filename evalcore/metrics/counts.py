@@ -1,14 +1,16 @@
 """Confusion matrices, and the four counts that are cut from them."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
-from evalcore.metrics.arrays import Floats
+from evalcore.metrics.arrays import Array, Floats
 from evalcore.metrics.sample import Entries
 
 TP, FP, FN, TN = range(4)
+STEP = 1e-30
+"""An imaginary step this small gives a formula's slope with no rounding error."""
 
 
 @dataclass(frozen=True)
@@ -18,14 +20,40 @@ class Counts:
     squares: Floats
     """Their sums of squared weights."""
 
+    @cached_property
+    def _unweighted(self) -> bool:
+        return np.array_equal(self.cells, self.squares)
+
+    @cached_property
+    def padded(self) -> tuple[Array, Floats]:
+        """The `nudged` cells and their squares, with half a row more in each, for cells that are nearly empty."""
+        typical = self.squares.sum(0) / self.cells.sum(0)
+        return nudged(self.cells + typical / 2), self.squares + typical**2 / 2
+
+    @cached_property
+    def balanced_size(self) -> Floats:
+        """The effective rows times the variance of the label: near the count of a rare class."""
+        prevalence, rows = self.share([TP, FN], [FP, TN])
+        return rows * prevalence * (1 - prevalence)
+
     def share(self, hits: list[int], misses: list[int]) -> tuple[Floats, Floats]:
         """hits / (hits + misses), and the number of unweighted rows that would measure it as well."""
+        if self._unweighted:
+            part = added(self.cells, hits)
+            total = part + added(self.cells, misses)
+            return part / total, total
         return effective_share(*(added(part, side) for side in (hits, misses) for part in (self.cells, self.squares)))
 
 
 def added(cells: Floats, chosen: list[int]) -> Floats:
     total: Floats = reduce(np.add, [cells[cell] for cell in chosen])
     return total
+
+
+def nudged(cells: Floats) -> Array:
+    """The cells four times over along a new second axis, each time with an imaginary STEP in one of them."""
+    nudges: Array = np.eye(4).reshape(4, 4, *[1] * (cells.ndim - 1)) * (STEP * 1j)
+    return cells[:, None] + nudges
 
 
 def effective_share(hits: Floats, hit_squares: Floats, misses: Floats, miss_squares: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evalcore.metrics.arrays import Array, Floats, Mask, combine
+from evalcore.metrics.arrays import Array, Floats, Groups, Mask, apply
 from evalcore.metrics.definition import Estimate, Input, Metric
 from evalcore.names import ALL
 
@@ -44,6 +44,11 @@ class _Part:
     excuse: Array | None
     kept: Mask | None
 
+    def explain(self, undefined: Mask, reason: Array) -> None:
+        reason[undefined & ~reason.astype(bool)] = self.metric.undefined
+        if self.excuse is not None:
+            np.copyto(reason, self.excuse[:, None], where=undefined & self.excuse.astype(bool)[:, None])
+
 
 @dataclass
 class Sheet:
@@ -58,7 +63,7 @@ class Sheet:
     def section(self, prefix: str = "", unless: Mask | None = None, reason: str = "") -> "Sheet":
         """The same sheet, for figures that share a prefix or an excuse."""
         excuse = self.excuse
-        if unless is not None:
+        if unless is not None and unless.any():
             outer = np.full(self.groups, None) if excuse is None else excuse
             excuse = np.where(unless & ~outer.astype(bool), reason, outer)
         return Sheet(self.groups, self.prefix + prefix, excuse, self._parts)
@@ -80,29 +85,23 @@ class Sheet:
     def find(self, name: str) -> Estimate | None:
         """A figure that is not per class, with one value for each group."""
         found = [part.estimate for part in self._parts if (part.name, *part.labels) == (name, ALL)]
-        return combine(lambda arrays: arrays[0].ravel(), found) if found else None
+        return apply(np.ravel, found[0]) if found else None
 
     def figures(self) -> Figures:
         keys = [(part.name, label) for part in self._parts for label in part.labels]
         metrics = [part.metric for part in self._parts for _ in part.labels]
         shape = self.groups, len(keys)
         numbers, reason, kept = np.full((5, *shape), np.nan), np.full(shape, None), np.ones(shape, bool)
-        first = 0
-        for part in self._parts:
-            estimate, columns = part.estimate, slice(first, first + len(part.labels))
-            first = columns.stop
-            given = estimate.value, estimate.low, estimate.high, estimate.variance, estimate.size
-            for target, source in zip((*numbers, reason, kept), (*given, estimate.reason, part.kept), strict=True):
+        targets, places = (*numbers, reason, kept), Groups.of_sizes([len(part.labels) for part in self._parts]).slices
+        for part, columns in zip(self._parts, places, strict=True):
+            estimate = part.estimate
+            given = estimate.value, estimate.low, estimate.high, estimate.variance, estimate.size, estimate.reason
+            for target, source in zip(targets, (*given, part.kept), strict=True):
                 if source is not None:
                     target[:, columns] = source.reshape(self.groups, len(part.labels))
-            if not np.isfinite(estimate.value).all():
-                _explain(part, ~np.isfinite(numbers[0, :, columns]), reason[:, columns])
+        if (undefined := ~np.isfinite(numbers[0])).any():
+            for part, columns in zip(self._parts, places, strict=True):
+                part.explain(undefined[:, columns], reason[:, columns])
         value, low, high, variance, size = np.where(np.isfinite(numbers) & np.isfinite(numbers[0]), numbers, np.nan)
         comparable = frozenset(part.name for part in self._parts if part.estimate.variance is not None)
         return Figures(keys, metrics, value, low, high, variance, size, reason, kept, comparable)
-
-
-def _explain(part: _Part, undefined: Mask, reason: Array) -> None:
-    reason[undefined & ~reason.astype(bool)] = part.metric.undefined
-    if part.excuse is not None:
-        np.copyto(reason, part.excuse[:, None], where=undefined & part.excuse.astype(bool)[:, None])

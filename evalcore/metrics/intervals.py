@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logit, stdtrit
 
 from evalcore.metrics.arrays import Floats
-from evalcore.metrics.definition import POSITIVE, Estimate, Range
+from evalcore.metrics.definition import POSITIVE, UNIT, Estimate, Range
 
 Z = 1.959963984540054
 
@@ -15,11 +15,9 @@ def unbiasing(size: Floats) -> Floats:
 
 
 def wilson(share: Floats, size: Floats) -> Estimate:
-    shrink = 1 + Z**2 / size
-    centre = (share + Z**2 / (2 * size)) / shrink
-    reach = Z * np.sqrt(share * (1 - share) / size + (Z / (2 * size)) ** 2) / shrink
-    low, high = np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
-    return Estimate(share, low, high, share * (1 - share) / size, size)
+    variance, pad = share * (1 - share) / size, Z**2 / 2 / size
+    centre, reach, shrink = share + pad, np.sqrt(Z**2 * variance + pad * pad), 1 + 2 * pad
+    return _within(share, (centre - reach) / shrink, (centre + reach) / shrink, variance, size, UNIT)
 
 
 def normal(value: Floats, variance: Floats, size: Floats, range: Range, centre: Floats | None = None) -> Estimate:
@@ -28,12 +26,17 @@ def normal(value: Floats, variance: Floats, size: Floats, range: Range, centre: 
 
 
 def student(value: Floats, variance: Floats, size: Floats, range: Range) -> Estimate:
-    return _around(value, value, stdtrit(size - 1, 0.975), variance, size, range)
+    freedom = size - 1
+    if range == POSITIVE:
+        # Where a few rows make most of a loss, they alone show its spread: Satterthwaite's idea, from the term's CV.
+        lopsided = np.where(variance > 0, variance * size / value**2, 0)
+        freedom = 1 + (size - 2) / (1 + 3 * lopsided)
+    return _around(value, value, stdtrit(freedom, 0.975), variance, size, range)
 
 
 def on_log_odds(share: Floats, variance: Floats, size: Floats) -> Estimate:
-    reach = Z * np.sqrt(variance) / (share * (1 - share))
-    return Estimate(share, expit(logit(share) - reach), expit(logit(share) + reach), variance, size)
+    centre, reach = logit(share), Z * np.sqrt(variance) / (share * (1 - share))
+    return _within(share, expit(centre - reach), expit(centre + reach), variance, size, UNIT)
 
 
 def _around(
@@ -45,4 +48,9 @@ def _around(
         low, high = centre / factor, centre * factor
     else:
         low, high = centre - reach, centre + reach
-    return Estimate(value, np.clip(low, range[0], value), np.clip(high, value, range[1]), variance, size)
+    return _within(value, low, high, variance, size, range)
+
+
+def _within(value: Floats, low: Floats, high: Floats, variance: Floats, size: Floats, range: Range) -> Estimate:
+    low, high = np.minimum(np.maximum(low, range[0]), value), np.maximum(np.minimum(high, range[1]), value)
+    return Estimate(value, low, high, variance, size)

@@ -8,9 +8,9 @@ from scipy.special import chdtrc
 from evalcore.metrics import intervals
 from evalcore.metrics.arrays import Array, Floats, defined_mean
 from evalcore.metrics.balance import statistic
-from evalcore.metrics.counts import FN, FP, TP, Confusion, effective_share
+from evalcore.metrics.counts import FN, FP, STEP, TP, Confusion, effective_share, nudged
 from evalcore.metrics.definition import POSITIVE, SIGNED_UNIT, UNIT, Estimate, Family, Range
-from evalcore.metrics.ratios import FORMULAS, NO_LABELS, STEP, nudged
+from evalcore.metrics.ratios import FORMULAS, NO_LABELS
 
 MATRIX_METRICS: Family[Confusion] = Family("Multi-class, overall")
 
@@ -21,8 +21,10 @@ def with_interval(confusion: Confusion, value: Floats, slopes: Floats, range: Ra
     # A row in cell (i, j) is a TN to every class but i and j.
     cell = tn.sum(1)[:, None, None] + (fn - tn)[:, :, None] + (fp - tn)[:, None, :]
     cell += np.eye(tp.shape[1]) * (tp - fp - fn + tn)[:, :, None]
-    size = confusion.weight.sum((1, 2)) ** 2 / confusion.square.sum((1, 2))
-    return intervals.normal(value, (cell**2 * confusion.square).sum((1, 2)), size, range)
+    weight, square = confusion.weight.sum((1, 2)), confusion.square.sum((1, 2))
+    # One more row of each of the four kinds, shared among the classes: a matrix with no errors is not certain.
+    padding = (tp**2 + fp**2 + fn**2 + tn**2).mean(1) * (square / weight) ** 2
+    return intervals.normal(value, (cell**2 * confusion.square).sum((1, 2)) + padding, weight**2 / square, range)
 
 
 def macro_average(confusion: Confusion, name: str, range: Range) -> Estimate:

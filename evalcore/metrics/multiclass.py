@@ -8,7 +8,7 @@ import numpy as np
 
 from evalcore.errors import listing
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, Mask, combine, defined_mean, take
+from evalcore.metrics.arrays import Floats, Mask, apply, defined_mean, take
 from evalcore.metrics.balance import BALANCE
 from evalcore.metrics.calibration import CALIBRATION_METRICS, NOT_PROBABILITIES, Calibration, Joint, if_probabilities
 from evalcore.metrics.classifier import (
@@ -35,6 +35,7 @@ __all__ = ["measure", "measure_pair", "measure_without_labels", "pair", "scales"
 MOST_PAIRS = 190
 """All the pairs of 20 classes. With more classes, each group keeps those that it confuses most."""
 _PAIR_METRICS = ("mcnemar_statistic", "mcnemar_p", "mcnemar_exact_p")
+_NOT_CONFUSED = "neither class was predicted as the other"
 _HEADLINE_RATIOS = ("precision", "recall", "f1")
 
 JOINT_CALIBRATION: Family[tuple[Calibration, Joint]] = Family("Multi-class, overall, from probabilities")
@@ -51,7 +52,7 @@ def _distribution(sums: Calibration) -> Mask:
 def log_loss(sums: tuple[Calibration, Joint]) -> Estimate:
     """The mean of -ln(the probability given to the actual class), clipped at 2.2e-16"""
     per_class, _ = sums
-    loss = combine(lambda arrays: arrays[0].sum(1), [per_class.positive_loss])
+    loss = apply(lambda sums: sums.sum(1), per_class.positive_loss)
     return if_probabilities(loss.estimate(POSITIVE), _distribution(per_class))
 
 
@@ -60,8 +61,8 @@ def brier(sums: tuple[Calibration, Joint]) -> Estimate:
     """The sum of the classes' Brier scores"""
     per_class, joint = sums
     value, mean = per_class.squared_error.value.sum(1), joint.squared_error
-    estimate = intervals.student(value, mean.variance, mean.rows.size, POSITIVE)
-    return if_probabilities(estimate, _distribution(per_class))
+    half = intervals.on_log_odds(value / 2, mean.variance / 4, mean.rows.size)
+    return if_probabilities(half.mapped(lambda share: 2 * share, 2), _distribution(per_class))
 
 
 @JOINT_CALIBRATION.define("lower", UNIT, NOT_PROBABILITIES + ", or were binned")
@@ -119,7 +120,7 @@ def _measure_pairs(sheet: Sheet, pairs: Counts, classes: Sequence[str]) -> None:
     for name in _PAIR_METRICS:
         value = np.zeros(kept.shape)
         value[kept] = BALANCE[name].measure(take(pairs, np.s_[:, kept])).value
-        sheet.add(BALANCE[name], Estimate(value), labels, kept=kept)
+        sheet.add(replace(BALANCE[name], undefined=_NOT_CONFUSED), Estimate(value), labels, kept=kept)
 
 
 def _macro_auc(ranks: Ranks, variance: Floats | None) -> Estimate:
@@ -129,7 +130,7 @@ def _macro_auc(ranks: Ranks, variance: Floats | None) -> Estimate:
     if variance is None:
         variance = np.nansum(each.variance, axis=1) / classes**2
     size = classes**2 / np.where(np.isfinite(ranks.auc), 1 / each.size, 0).sum(1)
-    return intervals.normal(defined_mean(ranks.auc), variance, size, UNIT)
+    return intervals.on_log_odds(defined_mean(ranks.auc), variance, size)
 
 
 def measure(sheet: Sheet, state: State, context: Context) -> None:

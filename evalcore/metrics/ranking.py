@@ -58,17 +58,17 @@ class Ranking:
     ) -> Ranks:
         """`squares` are the squared weights of each block's positives and negatives, where they are known."""
 
-        def scatter(side: int, step: Floats, total: Floats, size: Floats, values: Floats) -> Floats:
-            deviation = (values - self.groups.spread(self._mean(step, values))) ** 2
-            plain = self._mean(squares[side], deviation) / total**2 if squares else self._mean(step, deviation) / size
+        def scatter(side: int, step: Floats, total: Floats, size: Floats, pull: Floats) -> Floats:
+            plain = self._mean(squares[side], pull**2) / total**2 if squares else self._mean(step, pull**2) / size
             return plain * intervals.unbiasing(size)
 
-        def variance(of_positives: Floats, of_negatives: Floats) -> Floats:
-            total = scatter(0, self.tpr_step, self.positives, effective_positives, of_positives)
-            return total + scatter(1, self.fpr_step, self.negatives, effective_negatives, of_negatives)
+        def variance(pull_of_positives: Floats, pull_of_negatives: Floats) -> Floats:
+            total = scatter(0, self.tpr_step, self.positives, effective_positives, pull_of_positives)
+            return total + scatter(1, self.fpr_step, self.negatives, effective_negatives, pull_of_negatives)
 
         flagged = self.tp + self.fp
         precision = np.where(flagged > 0, self.tp / flagged, 0)
+        average_precision, auc = self._mean(self.tpr_step, precision).clip(0, 1), self.groups.spread(self.auc)
         # A row also moves the precision of every positive at or below it.
         moved = np.where(flagged > 0, self.positive / flagged, 0)
         lowered, raised = self._from_here_down(moved * precision), self._from_here_down(moved * (1 - precision))
@@ -82,10 +82,10 @@ class Ranking:
             effective_positives,
             effective_negatives,
             self.auc,
-            variance(self.positive_placement, self.negative_placement),
+            variance(self.positive_placement - auc, self.negative_placement - auc),
             self._mean(self.tpr_step, self.fpr_step),
-            self._mean(self.tpr_step, precision).clip(0, 1),
-            variance(precision + raised, lowered * odds),
+            average_precision,
+            variance(precision - self.groups.spread(average_precision) + raised, lowered * odds),
             self.groups.reduce(np.maximum, np.abs(self.tpr - self.fpr)).clip(0, 1),
             self._rates_at(*depth, LIFT_DEPTHS)[0],
             *self._rates_at(*curve, CURVE_STEPS),

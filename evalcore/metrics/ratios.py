@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Array, Floats
-from evalcore.metrics.counts import FN, FP, TN, TP, Counts, added
+from evalcore.metrics.arrays import Floats
+from evalcore.metrics.counts import FN, FP, STEP, TN, TP, Counts, added
 from evalcore.metrics.definition import POSITIVE, SIGNED_UNIT, UNIT, Better, Estimate, Family, Metric, Range
 
 Formula = Callable[[Floats, Floats, Floats, Floats], Floats]
@@ -15,9 +15,6 @@ Formula = Callable[[Floats, Floats, Floats, Floats], Floats]
 RATIOS: Family[Counts] = Family("From counts")
 FORMULAS: dict[str, Callable[[Floats], Floats]] = {}
 """Each ratio's bare value from stacked cells, for averages that need no interval."""
-
-STEP = 1e-30
-"""An imaginary step this small gives a formula's slope with no rounding error."""
 
 NO_LABELS = "no labelled rows"
 _NO_POSITIVES, _NO_NEGATIVES = "no actual positives", "no actual negatives"
@@ -42,12 +39,6 @@ def _add_proportion(name: str, hits: list[int], misses: list[int], better: Bette
     FORMULAS[name] = lambda cells: added(cells, hits) / added(cells, hits + misses)
 
 
-def nudged(cells: Floats) -> Array:
-    """The cells four times over along a new second axis, each time with an imaginary STEP in one of them."""
-    nudges: Array = np.eye(4).reshape(4, 4, *[1] * (cells.ndim - 1)) * (STEP * 1j)
-    return cells[:, None] + nudges
-
-
 def _ratio(better: Better, range: Range, undefined: str) -> Callable[[Formula], Formula]:
     def add(formula: Formula) -> Formula:
         def value(cells: Floats) -> Floats:
@@ -55,14 +46,10 @@ def _ratio(better: Better, range: Range, undefined: str) -> Callable[[Formula], 
             return np.where(np.isfinite(result), result, np.nan)
 
         def measure(counts: Counts) -> Estimate:
-            # Half a row more in each cell keeps the interval honest where a cell is nearly empty.
-            typical = counts.squares.sum(0) / counts.cells.sum(0)
-            cells, squares = counts.cells + typical / 2, counts.squares + typical**2 / 2
-            moved = formula(*nudged(cells))
+            cells, squares = counts.padded
+            moved = formula(*cells)
             variance = ((moved.imag / STEP) ** 2 * squares).sum(0)
-            prevalence, rows = counts.share([TP, FN], [FP, TN])
-            size = rows * prevalence * (1 - prevalence)
-            return intervals.normal(value(counts.cells), variance, size, range, centre=moved[0].real)
+            return intervals.normal(value(counts.cells), variance, counts.balanced_size, range, centre=moved[0].real)
 
         FORMULAS[formula.__name__] = value
         RATIOS.add(Metric(formula.__name__, inspect.getdoc(formula) or "", better, range, undefined, measure))

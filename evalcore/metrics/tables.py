@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evalcore.metrics.arrays import Array, Floats, Ints
+from evalcore.metrics.calibration import RELIABILITY_EDGES, Calibration
 from evalcore.metrics.counts import Confusion
 from evalcore.metrics.figures import Figures
 from evalcore.metrics.ranking import LIFT_DEPTHS
@@ -49,21 +50,40 @@ def lift_cells(state: State, classes: Sequence[str]) -> Long:
     }
 
 
+def _reliability(calibration: Calibration) -> tuple[Floats, Floats, Floats]:
+    """Each bin's weight, mean probability and share of positives."""
+    bins = calibration.bins
+    weight = np.where(calibration.probabilities[..., None], bins.weight, np.nan)
+    with np.errstate(all="ignore"):
+        return weight, bins.promised / weight, bins.observed / weight
+
+
+def reliability_cells(state: State, classes: Sequence[str]) -> Long:
+    assert state.calibration is not None
+    weight, promised, observed = _reliability(state.calibration)
+    groups, column, step = np.indices(weight.shape).reshape(3, -1)
+    edges = np.concatenate([[0], RELIABILITY_EDGES, [1]]).round(9)
+    return groups, {
+        "class_label": np.array(score_labels(state, classes), object)[column],
+        "low": edges[step],
+        "high": edges[step + 1],
+        "weight": weight.ravel(),
+        "mean_score": promised.ravel(),
+        "positive_rate": observed.ravel(),
+    }
+
+
 def curve_points(state: State, classes: Sequence[str], groups: Ints) -> Iterator[tuple[str, str, Floats, Floats]]:
     """Each curve's name, class label, x and y, shaped (group, point)."""
     ranks, calibration = state.ranks, state.calibration
     assert ranks is not None and calibration is not None
+    reliability = _reliability(calibration)
     for column, label in enumerate(score_labels(state, classes)):
         at = groups, column
-        tpr, fpr, weight = ranks.tpr[at], ranks.fpr[at], calibration.bins.weight[at]
+        tpr, fpr, weight, promised, observed = (part[at] for part in (ranks.tpr, ranks.fpr, *reliability))
+        tp, fp = tpr * ranks.positives[at][:, None], fpr * ranks.negatives[at][:, None]
         with np.errstate(all="ignore"):
-            tp, fp = tpr * ranks.positives[at][:, None], fpr * ranks.negatives[at][:, None]
-            weight = np.where(calibration.probabilities[at][:, None], weight, np.nan)
-            precision, promised, observed = (
-                tp / (tp + fp),
-                calibration.bins.promised[at] / weight,
-                calibration.bins.observed[at] / weight,
-            )
+            precision = tp / (tp + fp)
         origin = tpr[:, :1] * fpr[:, :1] * 0
         yield "roc", label, np.hstack([origin, fpr]), np.hstack([origin, tpr])
         yield "precision_recall", label, tpr, precision
