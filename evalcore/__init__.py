@@ -1,0 +1,35 @@
+"""Metrics with intervals for a model's predictions. Each name is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalcore.api.discordance import McNemar, mcnemar
+    from evalcore.api.evaluating import evaluate
+    from evalcore.api.files import evaluate_file
+    from evalcore.api.monitored import compare, read_table
+    from evalcore.api.result import Evaluation
+    from evalcore.errors import InputError
+
+__all__ = ["Evaluation", "InputError", "McNemar", "compare", "evaluate", "evaluate_file", "mcnemar", "read_table"]
+
+_HOMES = {
+    "Evaluation": "api.result",
+    "InputError": "errors",
+    "McNemar": "api.discordance",
+    "compare": "api.monitored",
+    "evaluate": "api.evaluating",
+    "evaluate_file": "api.files",
+    "mcnemar": "api.discordance",
+    "read_table": "api.monitored",
+}
+
+if not TYPE_CHECKING:  # else a type checker would accept any name
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evalcore' has no attribute '{name}'")
+        return getattr(import_module(f"evalcore.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,1 @@
+"""What `import evalcore` offers: the monitors' own code, on arrays, frames and files."""

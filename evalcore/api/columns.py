@@ -1,0 +1,82 @@
+"""The caller's columns, as numbers or as coded labels."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalcore.classes import names_found
+from evalcore.errors import InputError, nearest
+from evalcore.metrics.arrays import Floats, Ints
+
+Column = str | Collection[Any]
+"""The name of a column of `data`, or the values themselves."""
+Data = pd.DataFrame | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Coded:
+    codes: Ints
+    values: list[Any]
+    """The distinct values that the codes stand for. The first is None."""
+
+    @property
+    def names(self) -> dict[str, str]:
+        counts = np.bincount(self.codes, minlength=len(self.values)).tolist()
+        return names_found(dict(zip(self.values, counts, strict=True)))
+
+
+class Columns:
+    """Reads columns, which are matched by position and so must have one length."""
+
+    def __init__(self, data: Data | None) -> None:
+        if data is not None and not isinstance(data, Mapping) and not hasattr(data, "columns"):
+            raise InputError(
+                f"`data` is a DataFrame, not a {type(data).__name__}. Name arrays, as in "
+                "evaluate(actual=y, predicted=y_pred), and give a path to evaluate_file."
+            )
+        self._data = data
+        self._first: tuple[str, int] | None = None
+
+    def series(self, key: str, column: Column) -> "pd.Series[Any]":
+        values: Any = self._named(key, column) if isinstance(column, str) else column
+        if isinstance(values, list | tuple):
+            values = np.array(values, object)
+        if not isinstance(values, pd.Series):
+            values = np.asarray(values)
+            if values.shape[1:] not in ((), (1,)) or not values.ndim:
+                hint = " From predict_proba, pass [:, 1], or all of it as `scores`." * key.endswith("score")
+                raise InputError(f"`{key}` must be one column, but has the shape {values.shape}.{hint}")
+            values = pd.Series(values.ravel(), copy=False)
+        first, rows = self._first = self._first or (key, len(values))
+        if len(values) != rows:
+            raise InputError(f"`{key}` has {len(values):,} rows, but `{first}` has {rows:,}")
+        if not rows:
+            raise InputError("there are no rows to evaluate")
+        series: pd.Series[Any] = values
+        return series
+
+    def _named(self, key: str, name: str) -> Any:
+        if self._data is None:
+            raise InputError(f"`{key}` names the column '{name}', so pass the DataFrame that holds it as `data`")
+        names = list(self._data if isinstance(self._data, Mapping) else self._data.columns)
+        if name not in names:
+            raise InputError(f"`{key}`: there is no column '{name}'. {nearest(name, map(str, names))}")
+        return self._data[name]
+
+    def numbers(self, key: str, column: Column) -> Floats:
+        """NaN for what is missing or infinite."""
+        series = self.series(key, column)
+        try:
+            numbers: Floats = series.to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"`{key}` must hold numbers: {error}") from None
+        infinite = np.isinf(numbers)
+        return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
+
+    def coded(self, key: str, column: Column) -> Coded:
+        codes, values = pd.factorize(self.series(key, column))
+        codes += 1
+        return Coded(codes, [None, *values.tolist()])

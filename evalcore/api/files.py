@@ -1,0 +1,143 @@
+"""Every metric of one file, whose columns are found by their usual names unless they are given."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evalcore.api.columns import Columns
+from evalcore.api.evaluating import evaluate
+from evalcore.api.inference import has_fractions
+from evalcore.api.result import Evaluation
+from evalcore.classes import spelling
+from evalcore.errors import InputError, listing, nearest
+from evalcore.kinds import KINDS, REGRESSION
+from evalcore.warehouse.files import Role, as_parquet, file_columns
+from evalcore.warehouse.files.session import connect, identifier, literals
+from evalcore.warehouse.relation import find_column
+
+USUAL_NAMES = {
+    "actual": ("label", "actual", "y_true", "y", "truth", "ground_truth", "true_label", "target", "outcome", "obs"),
+    "predicted": ("prediction", "predicted", "pred", "y_pred", "y_hat", "predicted_label", "predicted_class"),
+    "score": ("score", "probability", "prob", "proba", "y_score", "y_prob", "y_proba"),
+}
+CLASS_PREFIXES = ("", "p_", "prob_", "proba_", "score_")
+MOST_VALUES = 100_000_000
+"""Rows times the columns that are read: they are all held in memory."""
+
+
+def evaluate_file(path: str | Path, **options: Any) -> Evaluation:
+    """`evaluate` on a Parquet, CSV or JSON Lines file, or a glob of them. It takes the same options, all optional."""
+    file = _File(str(path))
+    options = {key: value for key, value in options.items() if value is not None}
+    given = set(options)
+    if "actual" not in options:
+        options["actual"] = file.usual("actual") or file.refuse("no column has a usual name for the outcome", "actual")
+    # A column that was named is never paired with one that was found: it may be another model's.
+    if given.isdisjoint(("predicted", "score", "scores")):
+        options |= _find_output(file, options)
+    if "kind" not in options and given.isdisjoint(("classes", "positive")) and _predicts_amounts(file, options):
+        options["kind"] = REGRESSION.name
+    found = [
+        f"{key} from {listing(column.values() if key == 'scores' else [column])}"
+        for key, column in options.items()
+        if key not in given and key != "kind"
+    ]
+    result = evaluate(file.read(_roles(options)), **options)
+    return result.noting([f"found by name: {'; '.join(found)}"] if found else [])
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[ .-]", "_", name.strip().casefold())
+
+
+class _File:
+    def __init__(self, path: str) -> None:
+        self.path, self.names = path, file_columns(path)
+
+    def refuse(self, problem: str, key: str) -> str:
+        raise InputError(f"{problem}, so give `{key}`. The columns of {self.path} are {listing(self.names, 40)}.")
+
+    def usual(self, key: str) -> str | None:
+        found = [name for name in self.names if _plain(name) in USUAL_NAMES[key]]
+        return (
+            self.refuse(f"{listing(found)} could each be `{key}`", key) if len(found) > 1 else next(iter(found), None)
+        )
+
+    def read(self, roles: Mapping[str, Role]) -> pd.DataFrame:
+        spelt = {name: self._spelt(name) for name in roles}
+        paths = as_parquet(self.path, {spelt[name]: role for name, role in roles.items()})
+        with connect() as connection:
+            rows = f"FROM read_parquet({literals(paths)}, union_by_name = true)"
+            [(count,)] = connection.execute(f"SELECT count(*) {rows}").fetchall()
+            if count * len(roles) > MOST_VALUES:
+                raise InputError(
+                    f"{self.path} has {count:,} rows, and the most for {len(roles)} columns is "
+                    f"{MOST_VALUES // len(roles):,}. Evaluate a part of it, or set up a monitor with `evalcore init`."
+                )
+            frame = connection.execute(f"SELECT {', '.join(map(identifier, spelt.values()))} {rows}").df()
+        return frame.set_axis(list(spelt), axis=1)
+
+    def _spelt(self, name: str) -> str:
+        if found := find_column(name, self.names):
+            return found
+        raise InputError(f"{self.path} has no column '{name}'. {nearest(name, self.names)}")
+
+
+def _find_output(file: _File, options: Mapping[str, Any]) -> dict[str, Any]:
+    kind = KINDS.get(options.get("kind", ""))
+    keys = ["score"] if "threshold" in options else ["predicted", "score"]
+    found: dict[str, Any] = {
+        key: name for key in keys if (kind is None or key in kind.outputs) and (name := file.usual(key))
+    }
+    if {"threshold", "positive"}.isdisjoint(options) and (kind is None or "scores" in kind.outputs):
+        labels = options.get("classes") or _labels(file, options["actual"])
+        if len(labels) > 2 and (scores := _class_columns(file, labels)):
+            found = {key: name for key, name in found.items() if key != "score"} | {"scores": scores}
+        elif len(labels) > 2 and "predicted" in found and len(_labels(file, found["predicted"])) > 2:
+            found.pop("score", None)  # a lone score cannot speak for several classes
+    if not found:
+        file.refuse("no column has a usual name for the model's output", "predicted` or `score")
+    return found
+
+
+def _labels(file: _File, name: str) -> list[str]:
+    """The classes among a column's first distinct values."""
+    column = file.read({name: "label"})[name]
+    return list(Columns(None).coded(name, column.drop_duplicates().iloc[:1000]).names.values())
+
+
+def _class_columns(file: _File, labels: Sequence[str]) -> dict[str, str] | None:
+    """A score column for every class, all named in one way."""
+    names = {_plain(name): name for name in file.names}
+    ways = [
+        {label: names.get(prefix + _plain(spelling(label) or ""), "") for label in sorted(labels, key=str)}
+        for prefix in CLASS_PREFIXES
+    ]
+    found = [way for way in ways if all(way.values())]
+    if len(found) > 1:
+        file.refuse("several sets of columns could be the classes' scores", "scores")
+    return found[0] if found else None
+
+
+def _predicts_amounts(file: _File, options: Mapping[str, Any]) -> bool:
+    """Settled before the columns are read, because `1,250` is spelt one way as a class and another as a number."""
+    if "predicted" in options and {"score", "scores"}.isdisjoint(options):
+        with suppress(InputError):  # text, so classes
+            numbers = file.read({options["actual"]: "number", options["predicted"]: "number"})
+            return has_fractions(numbers[options["predicted"]]) and numbers[options["actual"]].nunique() > 2
+    return False
+
+
+def _roles(options: Mapping[str, Any]) -> dict[str, Role]:
+    outcome: Role = "number" if options.get("kind") == REGRESSION.name else "label"
+    by = options.get("by", ())
+    wanted: list[tuple[str | None, Role]] = [(name, "text") for name in ([by] if isinstance(by, str) else by)]
+    for output in (options, options.get("challenger", {})):
+        numbers = [output.get("score"), output.get("weight"), *(output.get("scores") or {}).values()]
+        wanted += [(name, "number") for name in numbers]
+        wanted += [(output.get(key), outcome) for key in ("actual", "predicted")]
+    return {name: role for name, role in wanted if name}

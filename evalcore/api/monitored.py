@@ -1,0 +1,99 @@
+"""What needs a configuration: the reporting tables, and a monitor's two models over a range."""
+
+from pathlib import Path
+
+import pandas as pd
+import sqlalchemy as sa
+
+from evalcore.api.result import Evaluation
+from evalcore.calendar import Moment
+from evalcore.config.loading import DEFAULT_CONFIG
+from evalcore.errors import InputError, listing, nearest, safe_errors
+from evalcore.job.baselining import pull_as_one
+from evalcore.job.batching import context_of
+from evalcore.job.history import classes_of, read_history
+from evalcore.job.job import Job, load_jobs
+from evalcore.reporting import tables
+from evalcore.warehouse import survey
+from evalcore.warehouse.feed import open_feed
+from evalcore.warehouse.selection import Scope
+from evalcore.warehouse.session import connect
+
+
+@safe_errors()
+def read_table(
+    name: str,
+    monitor: str | None = None,
+    *,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    config: str | Path = DEFAULT_CONFIG,
+) -> pd.DataFrame:
+    """A reporting table such as `metrics`, for one monitor or all, with times in UTC.
+
+    `start` and `end` keep the windows that start in that range. A date means midnight in the monitor's zone.
+    """
+    known = {key.removeprefix("evalcore_"): table for key, table in tables.metadata.tables.items()}
+    if (table := known.get(name.removeprefix("evalcore_"))) is None:
+        raise InputError(f"There is no table '{name}'. {nearest(name, known)}")
+    if (start or end) and "window_start" not in table.c:
+        raise InputError(f"`start` and `end` choose windows, and the table '{name}' has none")
+    jobs = load_jobs(config, [monitor] if monitor else None)
+    store = jobs[0].store
+    if not store.version():
+        raise InputError(f"Nothing is stored in {store.location} yet. Call `evalcore run` or `evalcore backfill`.")
+
+    def rows_of(job: Job) -> sa.ColumnElement[bool]:
+        instant = job.monitor.calendar.instant
+        return sa.and_(
+            table.c.monitor == job.name,
+            table.c.window_start >= instant(start) if start else sa.true(),
+            table.c.window_start < instant(end) if end else sa.true(),
+        )
+
+    order = [column for column in table.c if column.primary_key or column.name in ("monitor", "window_start")]
+    with store.reading() as connection:
+        rows = connection.execute(table.select().where(sa.or_(*map(rows_of, jobs))).order_by(*order)).all()
+    frame = pd.DataFrame(rows, columns=table.c.keys())
+    for column in table.c:
+        if isinstance(column.type, tables.Instant):
+            frame[column.name] = pd.to_datetime(frame[column.name].astype(float), unit="s", utc=True)
+        elif isinstance(column.type, sa.Double):
+            frame[column.name] = frame[column.name].astype(float)
+    return frame
+
+
+@safe_errors()
+def compare(
+    monitor: str | None = None, *, start: Moment, end: Moment, config: str | Path = DEFAULT_CONFIG
+) -> Evaluation:
+    """A monitor's champion against its challenger, on all the predictions from `start` until before `end`."""
+    jobs = with_challengers(load_jobs(config, [monitor] if monitor else None))
+    if len(jobs) > 1:
+        raise InputError(f"Name one of the monitors that have a challenger: {listing(job.name for job in jobs)}.")
+    return compare_models(jobs[0], start, end)
+
+
+def with_challengers(jobs: list[Job]) -> list[Job]:
+    if found := [job for job in jobs if job.monitor.predictions.challenger]:
+        return found
+    raise InputError(
+        f"There is nothing to compare: set `predictions.challenger` for {listing(job.name for job in jobs)}."
+    )
+
+
+def compare_models(job: Job, start: Moment, end: Moment) -> Evaluation:
+    """Reads the rows afresh, because the tests of single windows do not add up to that of a range. Writes nothing."""
+    monitor = job.monitor
+    edges = [monitor.calendar.instant(start), monitor.calendar.instant(end)]
+    if edges[0] >= edges[1]:
+        raise InputError("`end` must be after `start`")
+    feed = open_feed(monitor, job.warehouse)
+    with connect(feed.url) as session:
+        survey.require_matching_ids(session, feed)
+        scope = survey.least_care(session, feed, Scope(edges, job.now))
+        [rows] = survey.window_sizes(session, feed, scope)
+    if not rows:
+        raise InputError(f"there are no predictions from {start} to {end}")
+    pulled, context = pull_as_one(feed, scope, context_of(monitor, classes_of(job, feed, read_history(job))), rows)
+    return Evaluation.of(monitor.model_kind, pulled, context)

@@ -1,0 +1,169 @@
+"""What an evaluation returns."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalcore.api import display
+from evalcore.checks.fixed import challenger_verdict
+from evalcore.classes import spelling
+from evalcore.errors import InputError, listing, nearest
+from evalcore.job.measuring import notes_of
+from evalcore.job.pulling import Pulled
+from evalcore.kinds import Kind
+from evalcore.metrics.arrays import Array, Ints, take
+from evalcore.metrics.evaluation import measure
+from evalcore.metrics.figures import Figures
+from evalcore.metrics.state import Context, State
+from evalcore.metrics.tables import confusion_cells, curve_points, figure_cells, lift_cells, reliability_cells
+from evalcore.names import ALL, LEFT_OUT, ROW_COUNTS, Segment
+from evalcore.wording import counted
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """The metrics of one set of predictions. A single figure is of all its rows; the tables hold its segments too."""
+
+    _kind: Kind
+    classes: tuple[str, ...]
+    """For a binary model, the negative class and then the positive one."""
+    segments: list[Segment]
+    """Each column and value that was measured, after the whole."""
+    _counts: Array
+    _state: State
+    _figures: Figures
+    _assumed: Sequence[str]
+    _strange: Mapping[str, str]
+
+    @classmethod
+    def of(cls, kind: Kind, pulled: Pulled, context: Context, assumed: Sequence[str] = ()) -> "Evaluation":
+        state, counts = pulled.state, pulled.counts
+        figures = measure(kind.recipe, state, context, empty=counts[:, 0] == 0, binned=pulled.approximate)
+        return cls(kind, context.classes, pulled.segments, counts, state, figures, assumed, pulled.notes.get(0, {}))
+
+    @property
+    def kind(self) -> str:
+        return self._kind.name
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The rows, the labelled rows, and the rows left out for each reason."""
+        return dict(zip(ROW_COUNTS, map(int, self._counts[0]), strict=True))
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, what was left out, and what looks wrong."""
+        left_out = [
+            f"{counted(rows, 'row')} with {LEFT_OUT[name]}"
+            + (f": {self._strange[name]}" if name in self._strange else "")
+            for name, rows in self.counts.items()
+            if rows and name in LEFT_OUT
+        ]
+        warning = notes_of(self._state, self._figures, self.classes, None)[0].get("reversed")
+        return [*self._assumed, *left_out, *filter(None, [warning])]
+
+    def noting(self, assumed: Sequence[str]) -> "Evaluation":
+        return replace(self, _assumed=[*assumed, *self._assumed])
+
+    @property
+    def verdict(self) -> str | None:
+        """Which of champion and challenger did better; None with no challenger."""
+        result = challenger_verdict(dict(zip(self._figures.keys, self._figures.value[0], strict=True)))
+        return result.detail if result else None
+
+    def _column(self, metric: str, label: object) -> int:
+        keys = [key for key, kept in zip(self._figures.keys, self._figures.kept[0], strict=True) if kept]
+        labels = {spelling(found): found for name, found in keys if name == metric}
+        if not labels:
+            raise KeyError(f"no metric '{metric}'. {nearest(metric, dict(keys))}")
+        if spelling(label) not in labels:
+            raise KeyError(f"'{metric}' is given for {listing(labels.values())}, not for {label!r}")
+        return self._figures.columns[metric, labels[spelling(label)]]
+
+    def __getitem__(self, key: str | tuple[str, object]) -> float:
+        """`result["f1_macro"]`, or `result["recall", "cat"]` for one class. NaN where it is undefined."""
+        return float(self._figures.value[0, self._column(*((key, ALL) if isinstance(key, str) else key))])
+
+    def interval(self, metric: str, label: object = ALL) -> tuple[float, float]:
+        """The 95% interval; NaN where there is none."""
+        column = self._column(metric, label)
+        return float(self._figures.low[0, column]), float(self._figures.high[0, column])
+
+    def segment(self, column: str, value: object) -> "Evaluation":
+        """The evaluation of the rows with one value of a `by` column."""
+        if (column, str(value)) not in self.segments:
+            raise KeyError(f"no segment {column} = {value}. There are: {listing(self.segments[1:]) or 'none'}")
+        at = [self.segments.index((column, str(value)))]
+        counts, state, figures = self._counts[at], take(self._state, at), take(self._figures, at)
+        return Evaluation(self._kind, self.classes, [self.segments[at[0]]], counts, state, figures, self._assumed, {})
+
+    def _frame(self, groups: Ints, columns: Mapping[str, Array]) -> pd.DataFrame:
+        names, values = np.array(self.segments, object)[groups].T
+        return pd.DataFrame({"segment": names, "segment_value": values, **columns}, copy=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per segment, class and metric, as in `evalcore_metrics`."""
+        return self._frame(*figure_cells(self._figures))
+
+    def confusion(self, weighted: bool = False) -> pd.DataFrame:
+        """Rows, or their weights, by actual class (down) and predicted class (across)."""
+        confusion = self._state.confusion
+        if confusion is None:
+            raise InputError(f"a {self.kind} model has no confusion matrix")
+        matrix = confusion.weight[0] if weighted else confusion.rows[0].astype(np.int64)
+        return pd.DataFrame(matrix, pd.Index(self.classes, name="actual"), pd.Index(self.classes, name="predicted"))
+
+    def _scored(self) -> State:
+        if self._state.ranks is None:
+            raise InputError("this table needs a classifier's `score` or `scores`")
+        return self._state
+
+    def lift(self) -> pd.DataFrame:
+        """Cumulative lift and gain among the rows with the highest scores."""
+        return self._frame(*lift_cells(self._scored(), self.classes))
+
+    def reliability(self) -> pd.DataFrame:
+        """Mean probability against the share of positives, in ten equal bins. NaN for other scores."""
+        return self._frame(*reliability_cells(self._scored(), self.classes))
+
+    def curves(self) -> pd.DataFrame:
+        """Points to plot: `roc` (x is FPR, y is TPR), `precision_recall` (x is recall) and `calibration`."""
+        groups, parts = np.arange(len(self.segments)), []
+        for curve, label, x, y in curve_points(self._scored(), self.classes, groups):
+            drawn = np.isfinite(x + y) & (curve != "calibration_weight")
+            names = {"class_label": np.full(drawn.sum(), label), "curve": np.full(drawn.sum(), curve)}
+            parts.append({"group": np.nonzero(drawn)[0], **names, "x": x[drawn], "y": y[drawn]})
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return self._frame(columns.pop("group"), columns)
+
+    def to_json(self) -> str:
+        """The figures and the tables as records, with null for what is undefined."""
+        tables = {"metrics": self.to_frame()}
+        if self._state.confusion:
+            tables["confusion"] = self._frame(*confusion_cells(self._state.confusion, None, self.classes))
+        if self._state.ranks:
+            tables |= {"lift": self.lift(), "reliability": self.reliability(), "curves": self.curves()}
+        content: dict[str, Any] = {key: getattr(self, key) for key in ("kind", "classes", "counts", "notes", "verdict")}
+        for name, table in tables.items():
+            content[name] = table.astype(object).where(table.notna(), None).to_dict("records")
+        return json.dumps(content, allow_nan=False)
+
+    def _blocks(self, everything: bool) -> list[display.Block]:
+        matrix = self._state.confusion.rows[0] if self._state.confusion else None
+        layout = display.Layout(self._kind, self.classes, self._figures, everything)
+        sentences = [*filter(None, [self.verdict]), *self.notes]
+        return layout.blocks(self.segments, self._counts[:, 0], self.counts["n_labelled"], matrix, sentences)
+
+    def summary(self, everything: bool = False) -> str:
+        """As text: the headline metrics, or with `everything` each one that is not per class."""
+        return display.as_text(self._blocks(everything))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._blocks(everything=False))

@@ -1,0 +1,139 @@
+"""The commands that measure on demand, and store nothing."""
+
+import re
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from evalcore.errors import EvalcoreError, InputError, safe_errors
+from evalcore.kinds import KindName
+from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now
+from evalcore_flows.cli.terminal import complain, say
+
+Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+def evaluate(
+    file: str,
+    /,
+    *,
+    actual: str | None = None,
+    predicted: str | None = None,
+    score: str | None = None,
+    scores: Words = None,
+    threshold: float | None = None,
+    kind: KindName | None = None,
+    positive: str | None = None,
+    classes: Words = None,
+    weight: str | None = None,
+    by: Words = None,
+    costs: tuple[float, float] | None = None,
+    challenger_predicted: str | None = None,
+    challenger_score: str | None = None,
+    challenger_scores: Words = None,
+    challenger_threshold: float | None = None,
+    json: bool = False,
+) -> None:
+    """All metrics for one file, with no configuration, time column or storage.
+
+    Parameters
+    ----------
+    file
+        A Parquet, CSV or JSON Lines file, or a quoted glob.
+    actual
+        The column of the true outcome. Default: the one with a usual name, such as label or y_true.
+    predicted
+        The column of the predicted class or number. Found by name if no output column is given.
+    score
+        Binary: the column that is higher where the positive class is likelier. Found likewise.
+    scores
+        Multi-class: each class's score, as CLASS=COLUMN, or as COLUMN where it is named after its class.
+    threshold
+        Binary: predict positive where score >= threshold. Default: 0.5, for probabilities.
+    kind
+        Default: what the columns and their values show.
+    positive
+        Binary: the class that the score speaks for. Not needed for 0/1 and booleans.
+    classes
+        Every class. Rows with another label are left out and counted.
+    weight
+        The column of sample weights.
+    by
+        Columns whose values are each measured on their own too.
+    costs
+        Binary: what a false positive costs, and then a false negative.
+    challenger_predicted
+        As --predicted, for a second model on the same rows.
+    challenger_score
+        As --score, for that model.
+    challenger_scores
+        As --scores, for that model.
+    challenger_threshold
+        As --threshold, for that model. Default: the same.
+    json
+        Print every figure, table and curve as JSON.
+    """
+    from evalcore.api.files import evaluate_file
+
+    challenger = {
+        "predicted": challenger_predicted,
+        "score": challenger_score,
+        "scores": _per_class(challenger_scores),
+        "threshold": challenger_threshold,
+    }
+    try:
+        result = evaluate_file(
+            file,
+            actual=actual,
+            predicted=predicted,
+            score=score,
+            scores=_per_class(scores),
+            threshold=threshold,
+            kind=kind,
+            positive=positive,
+            classes=classes,
+            weight=weight,
+            by=by,
+            costs=costs and dict(zip(("false_positive", "false_negative"), costs, strict=True)),
+            challenger={key: value for key, value in challenger.items() if value is not None} or None,
+        )
+    except InputError as error:
+        raise InputError(_with_flags(str(error))) from None
+    if json:
+        print(result.to_json())
+    else:
+        say(result.summary(everything=True))
+
+
+def _per_class(words: list[str] | None) -> dict[str, str] | None:
+    return {word.partition("=")[0]: word.split("=", 1)[-1] for word in words} if words else None
+
+
+def _with_flags(message: str) -> str:
+    """The library names its arguments as `challenger.score`, which here is --challenger-score."""
+    return re.sub(r"`([a-z.]+)`", lambda name: "--" + name[1].replace(".", "-"), message)
+
+
+def compare(*monitors: Monitors, start: str, end: str, config: Config = CONFIG, now: Now = None) -> int:
+    """Champion against challenger on the predictions of a range, with a verdict. Writes and sends nothing.
+
+    Parameters
+    ----------
+    start
+        The first date or time of the range, in the monitor's zone.
+    end
+        The date or time before which it ends.
+    """
+    from evalcore.api.monitored import compare_models, with_challengers
+    from evalcore_flows.connections import load_jobs
+
+    status = 0
+    for job in with_challengers(load_jobs(config, monitors, now)):
+        say(f"{job.name}, {start} to {end}", style="bold")
+        try:
+            with safe_errors():
+                say(compare_models(job, start, end).summary() + "\n")
+        except EvalcoreError as error:
+            complain(f"{job.name}: {error}")
+            status = max(status, error.exit_status)
+    return status
