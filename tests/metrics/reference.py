@@ -1,0 +1,69 @@
+"""Writes docs/metrics.md from the definitions: python tests/metrics/reference.py"""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+import evalcore.metrics
+from evalcore.kinds import KINDS
+from evalcore.metrics.definition import Family
+from evalcore.metrics.evaluation import ESTIMATE_ERROR
+from evalcore.metrics.multiclass import MOST_PAIRS
+
+PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
+FIRST = ("ratios", "balance", "ranking", "calibration", "binary", "matrix", "multiclass", "residuals", "paired")
+
+INTRODUCTION = """\
+# Metrics
+
+<!-- Generated from the definitions in evalcore/metrics: python tests/metrics/reference.py -->
+
+Definitions are scikit-learn's wherever it has one. An undefined metric is NULL (NaN in Python) with a `reason`,
+where scikit-learn often gives 0. With weights, every count below is a sum of weights.
+[Intervals](intervals.md) has the methods and their coverage.
+
+| Kind | Headline metrics |
+|---|---|
+"""
+HEADER = "| Metric | Formula | Better | Range | Why it can be undefined |\n|---|---|---|---|---|\n"
+NAMES = f"""
+## Names that are built from these
+
+| Name | Meaning |
+|---|---|
+| `recall` with a `class_label` | Multi-class: that class against the rest. Likewise every binary metric but `cost` |
+| `f1_macro` | The mean over the classes for which it is defined. `reason` names those left out |
+| `f1_weighted` | The same, weighted by each class's actual rows |
+| `f1_micro` | The ratio of the four counts, each summed over the classes. For the metrics from counts |
+| `f1_ovo` | The mean over ordered pairs of classes, each a 2x2 cut of the matrix. For the metrics from counts |
+| `roc_auc_ovo` | Hand and Till's mean over pairs of classes. `roc_auc_macro` is one against the rest |
+| `mcnemar_p` with the label `a vs b` | a predicted as b against b as a, for the {MOST_PAIRS} most confused pairs |
+| `challenger_f1` | The challenger's own figure. Its `mcnemar_p` over all classes is the paired test |
+| `estimated_accuracy` | What the scores promise, as calibrated on the baseline. Needs no labels |
+| `accuracy_{ESTIMATE_ERROR.name}` | {ESTIMATE_ERROR.formula} |
+
+The metrics of challenger against champion are stored with the prefix `challenger_`.
+"""
+
+
+def every_family():
+    names = dict.fromkeys([*FIRST, *[module.name for module in pkgutil.iter_modules(evalcore.metrics.__path__)]])
+    members = {name: vars(importlib.import_module(f"evalcore.metrics.{name}")).values() for name in names}
+    families = [member for name in names for member in members[name] if isinstance(member, Family)]
+    return list(dict.fromkeys(families))
+
+
+def page():
+    text = INTRODUCTION
+    for kind in KINDS.values():
+        text += f"| {kind.name} | {' '.join(f'`{name}`' for name in kind.headline)} |\n"
+    for family in every_family():
+        text += f"\n## {family.title}\n\n{HEADER}"
+        for metric in family:
+            span = "{:g} to {:g}".format(*metric.range).replace("inf", "∞")
+            text += f"| `{metric.name}` | {metric.formula} | {metric.better or ''} | {span} | {metric.undefined} |\n"
+    return text + NAMES
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
