@@ -1,7 +1,7 @@
 """A classifier's classes, and the many ways that logs spell them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal, InvalidOperation, getcontext
 
 from evalcore.errors import InputError, listing
 
@@ -17,7 +17,7 @@ def spelling(value: object) -> str | None:
         number = Decimal(_BOOLEANS.get(text, text))
     except InvalidOperation:
         return text or None
-    if not number.is_finite() or abs(number.adjusted()) > 30:
+    if not number.is_finite() or abs(number.adjusted()) >= getcontext().prec:  # too long to keep every digit
         return None if number.is_nan() else text
     return format(number.normalize() + 0, "f")
 

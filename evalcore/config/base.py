@@ -18,13 +18,14 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from evalcore.calendar import parse_moment
+from evalcore.calendar import DAY, HOUR, WEEK, YEAR, parse_moment
 from evalcore.errors import InputError, nearest
 
 Severity = Literal["warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("warning", "critical")
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_UNITS = {"s": 1, "m": 60, "h": HOUR, "d": DAY, "w": WEEK}
+_MOST_YEARS = 50
 _DURATION = r"(\d+(?:\.\d+)?) ?([smhdw])"
 
 UNKNOWN_KEY = "unknown_key"
@@ -67,7 +68,10 @@ def parse_duration(given: object) -> timedelta:
     if given in (0, "0"):
         return timedelta()
     if match := re.fullmatch(_DURATION, str(given).strip()):
-        return timedelta(**{_UNITS[match[2]]: float(match[1])})
+        seconds = float(match[1]) * _UNITS[match[2]]
+        if seconds > _MOST_YEARS * YEAR:
+            raise InputError(f"'{given}' is too long. The most is {_MOST_YEARS} years.")
+        return timedelta(seconds=seconds)
     raise InputError(f"'{given}' is not a length of time. Write a number and a unit, such as 15m, 6h, 14d or 2w.")
 
 

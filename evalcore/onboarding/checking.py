@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import sqlalchemy as sa
+from pydantic import SecretStr
 
 from evalcore.calendar import Moment, parse_moment
 from evalcore.checks.data import DataBounds
@@ -14,6 +16,7 @@ from evalcore.checks.summary import Summary
 from evalcore.config.loading import Resolvers, read_project
 from evalcore.config.monitor import Monitor
 from evalcore.config.project import Project
+from evalcore.databases import parse_url
 from evalcore.job.batching import catalogue
 from evalcore.job.history import read_history
 from evalcore.job.job import Job
@@ -77,15 +80,29 @@ def _check_store(findings: Findings, project: Project) -> Store | None:
     with findings.attempt(_UNREACHABLE.format("reporting" if project.reporting else "warehouse")):
         store = Store(project.reporting_url)
         version, place = store.version(), f"results: {store.location}"
-        file = Path(store.location)
-        if file.is_absolute() and not all(os.access(each, os.W_OK) for each in (file, file.parent) if each.exists()):
-            findings.problem(f"{place} cannot be written. Give this user the right, or set `reporting`.")
+        if not _may_write(project.reporting_url, version):
+            findings.problem(f"{place} cannot be written. Give this user the right, or point `reporting` elsewhere.")
         elif version == tables.VERSION:
             findings.ok(f"{place}, whose tables are up to date")
             return store
         else:
             findings.ok(f"{place}, where the next run {'upgrades' if version else 'creates'} the tables")
     return None
+
+
+def _may_write(secret: SecretStr, version: str | None) -> bool:
+    """True where only writing would tell."""
+    url = parse_url(secret)
+    if url.get_backend_name() == "sqlite":
+        file = Path(str(url.database))
+        return all(os.access(each, os.W_OK) for each in (file, file.parent) if each.exists())
+    if url.get_backend_name() != "postgresql":
+        return True
+    right = sa.func.has_schema_privilege(sa.func.current_schema(), "CREATE")
+    if version == tables.VERSION:
+        right = sa.func.has_table_privilege(tables.windows.name, "INSERT")
+    with connect(secret) as session:
+        return bool(session.rows(sa.select(right))[0][0])
 
 
 def _has_frozen_baseline(job: Job) -> bool:

@@ -23,7 +23,8 @@ ID = {"id", "uuid", "uid", "key"}
 _FILLERS = {"y", "is", "has", "was", "class", "value", "ground", "model", "champion"}
 
 _SAMPLE_ROWS = 100_000
-_A_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}([/.-])\d\d?\1\d{2,4}\b|\d{8}T|.*\b[A-Za-z]{3,9}\b.*\b(19|20)\d\d\b")
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_A_DATE = re.compile(rf"(?i)\d{{1,4}}([/.-])\d\d?\1\d{{2,4}}|\d{{8}}T|(\d+[ -])?({_MONTH})[a-z]*[ -]\d")
 
 
 def words_of(name: str) -> list[str]:

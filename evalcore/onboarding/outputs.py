@@ -70,7 +70,7 @@ class Outputs:
 
     @cached_property
     def _scores(self) -> list[Column]:
-        numeric = [column for column in self.named if column.numbers and column not in self._logged]
+        numeric = [column for column in self.named if len(column.numbers) > 2 and column not in self._logged]
         # A `credit_score` is more likely to be an input.
         return [column for column in numeric if column.is_probability or column in self.paired or not column.stem]
 

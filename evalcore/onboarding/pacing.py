@@ -1,9 +1,10 @@
 """What the traffic allows: the window's length, a baseline period, and segments."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from statistics import median
 
 import sqlalchemy as sa
@@ -23,6 +24,8 @@ _WINDOWS = {"hour": (2000, 14 * 24), "day": (100, 28), "week": (100, 8), "month"
 """For each length, the labelled rows that its usual window needs, and the windows that a baseline needs."""
 _MOST_WINDOWS = 20_000
 _STALE_AFTER = 7 * DAY
+_FULL = 0.85
+"""The share of its rows, or of its length, from which a window at either end of the history counts as full."""
 _BASELINE_ROWS = 1000
 _ROWS_PER_RARE = 10
 """A binary model is only as well measured as its rarer class: so many rows count for each of those."""
@@ -43,30 +46,37 @@ class Window:
 
 def choose_pace(draft: Draft, session: Session, feed: Feed, columns: Sequence[Column]) -> str | None:
     """Returns the `replay_moment`."""
-    span, chosen, windows = survey.time_span(session, feed), "day", list[Window]()
-    for length, (rows, _) in _WINDOWS.items() if span else ():
-        found = _labelled_windows(session, feed, Calendar.of(length, feed.monitor.timezone), span or (0, 0))
-        if len(found) >= 4 or not windows:  # a short history cannot afford long windows
-            chosen, windows = length, found
-        if found and median(window.evidence for window in found) >= rows:
-            break
+    span = survey.time_span(session, feed)
+    chosen, windows = _shortest_window(session, feed, span) if span else ("", [])
     if not windows:
         leave_pace_open(draft, "no complete window has labels yet")
         return None
     usual = median(window.labelled for window in windows if window.labelled)
     draft.put("window", chosen, f"about {roughly(usual)} labelled rows each; or hour, day, week, month, 15m")
     _choose_segments(draft, columns, usual)
-    start, end, reason = _marked_period(session, feed, columns, windows) or _first_period(windows, chosen, usual)
+    windows = list(dropwhile(lambda window: window.labelled < _FULL * usual, windows))
+    start, end, reason = _marked_period(session, feed, columns, windows) or _first_period(windows, chosen)
     calendar = Calendar.of(chosen, feed.monitor.timezone)
     draft.put("baseline", {"start": calendar.written(start), "end": calendar.written(end)}, reason)
     return span and replay_moment(calendar, span[1], time.time())
+
+
+def _shortest_window(session: Session, feed: Feed, span: tuple[float, float]) -> tuple[str, list[Window]]:
+    """The shortest length with enough labels, else the longest that has a complete window; and its windows."""
+    chosen, windows = "", list[Window]()
+    for length, (rows, _) in _WINDOWS.items():
+        if found := _labelled_windows(session, feed, Calendar.of(length, feed.monitor.timezone), span):
+            chosen, windows = length, found
+            if median(window.evidence for window in found) >= rows:
+                break
+    return chosen, windows
 
 
 def replay_moment(calendar: Calendar, last: float, now: float) -> str | None:
     """For predictions that ended long ago: the `--now` that ends with their last full window."""
     if last > now - max(2 * calendar.length, _STALE_AFTER):
         return None
-    return calendar.written(calendar.floor(last + 0.15 * calendar.length)).replace(" ", "T")
+    return calendar.written(calendar.floor(last + (1 - _FULL) * calendar.length)).replace(" ", "T")
 
 
 def leave_pace_open(draft: Draft, why: str) -> None:
@@ -86,23 +96,21 @@ def _labelled_windows(session: Session, feed: Feed, calendar: Calendar, span: tu
     slot, actual = selection.keys["slot"], (selection.keys | selection.numbers)["actual"]
     label = session.dialect.as_text(actual) if has_positive else sa.case((actual.is_not(None), 1))
     pairs = sa.select(slot, label.label("found")).subquery().c
-    tallies: list[dict[str, int]] = [{} for _ in edges[1:]]
-    unsaid = "negative" if monitor.labels and monitor.labels.missing == "negative" else None
+    tallies = [Counter[str | None]() for _ in edges[1:]]
     for index, value, count in session.rows(sa.select(*pairs, sa.func.count()).group_by(*pairs)):
-        if plain := spelling(value) or unsaid:
-            tallies[int(index)][plain] = tallies[int(index)].get(plain, 0) + count
+        if spelling(value) or (monitor.labels and monitor.labels.missing == "negative"):
+            tallies[int(index)][spelling(value)] += count
     windows = []
     for start, end, tally in zip(edges, edges[1:], tallies, strict=False):
-        rows = sum(tally.values())
+        rows = tally.total()
         rare = rows - max(tally.values(), default=0) if has_positive else rows
         windows.append(Window(start, end, rows, min(rows, rare * _ROWS_PER_RARE)))
     filled = [index for index, window in enumerate(windows) if window.labelled]
     return windows[filled[0] : filled[-1] + 1] if filled else []
 
 
-def _first_period(windows: Sequence[Window], length: str, usual: float) -> tuple[int, int, str]:
+def _first_period(windows: Sequence[Window], length: str) -> tuple[int, int, str]:
     """The earliest that has enough rows and windows, but at most half of the history."""
-    windows = windows[next(at for at, window in enumerate(windows) if 2 * window.labelled >= usual) :]
     totals = accumulate(window.evidence for window in windows)
     enough = next((count for count, total in enumerate(totals, 1) if total >= _BASELINE_ROWS), len(windows))
     period = windows[: max(min(max(enough, _WINDOWS[length][1]), len(windows) // 2), 1)]

@@ -10,7 +10,6 @@ from urllib.parse import unquote_plus
 
 from pydantic import SecretStr, ValidationError
 
-from evalcore.classes import names_found
 from evalcore.config.loading import fill
 from evalcore.config.monitor import Monitor
 from evalcore.config.project import FILE_DATABASE
@@ -23,8 +22,7 @@ from evalcore.onboarding.columns import Column, columns_of
 from evalcore.onboarding.draft import Ask, Draft, line
 from evalcore.onboarding.outputs import Outputs
 from evalcore.onboarding.pacing import choose_pace, leave_pace_open, period_markers
-from evalcore.reporting.backends import backend_for
-from evalcore.warehouse.feed import open_feed
+from evalcore.warehouse.feed import Feed, open_feed
 from evalcore.warehouse.session import FILES, connect
 
 _CHANNELS = """\
@@ -82,33 +80,28 @@ def _infer(draft: Draft, names: Mapping[str, str | None], url: SecretStr | None)
                 draft.put(f"{section}.{'table' if url else 'file'}", source.table or source.file)
                 columns[section] = columns_of(session, source)
         ours = columns["predictions"]
-        if roles.choose_time(draft, ours) and (time_format := draft.given.get("predictions.time_format")):
-            draft.put("predictions.time_format", time_format)
-        if "labels" in columns:
-            roles.choose_join(draft, ours, columns["labels"])
-            actual = roles.choose_outcome(draft, "labels.actual", columns["labels"], ours)
-            if actual and len(names_found(actual.values)) == 1:
-                question = "All labels are of one class. What does it mean when a prediction has none?"
-                draft.choose("labels.missing", None, "", question, ["negative", "unlabelled"])
-        else:
-            roles.choose_id(draft, ours)
-            actual = roles.choose_outcome(draft, "predictions.actual", ours, ours)
-        Outputs(draft, ours, actual).choose()
+        Outputs(draft, ours, roles.choose_roles(draft, ours, columns.get("labels"))).choose()
         draft.put("label_delay", "30d", "ASSUMED: how long labels and late rows can take")
         draft.put("timezone", "UTC", "where days begin and end, such as Europe/Paris")
-        try:
-            monitor = Monitor.model_validate(draft.settings() | {"segments": period_markers(ours)})
-        except ValidationError:
+        if (feed := _feed(draft, ours, url)) is None:
             leave_pace_open(draft, "the other marked lines come first")
             return None
-        try:
-            feed = open_feed(monitor, url)
-        except InputError as error:
-            hint = " Give it to `init` as --time-format." * ("time_format" in str(error))
-            raise InputError(f"{error}{hint}") from None
         if feed.timeline and feed.timeline.kind == "clock":
             draft.put("predictions.timezone", "UTC", "ASSUMED, as these times have no zone")
         return choose_pace(draft, session, feed, ours)
+
+
+def _feed(draft: Draft, columns: list[Column], url: SecretStr | None) -> Feed | None:
+    """None where too much is undecided to read the rows."""
+    settings: dict[str, Any] = draft.settings() | {"segments": period_markers(columns)}
+    if "labels.missing" in draft.undecided:  # the likelier answer, for counting the labelled rows
+        settings["labels"]["missing"] = "negative"
+    try:
+        return open_feed(Monitor.model_validate(settings), url)
+    except ValidationError:
+        return None
+    except InputError as error:
+        raise InputError(str(error) + " Give it to `init` as --time-format." * ("time_format" in str(error))) from None
 
 
 def _source(name: str, in_warehouse: bool) -> Source:
@@ -152,10 +145,5 @@ def _warehouse_lines(url: str, folder: Path) -> tuple[list[str], list[str]]:
         lambda match: hidden(*match.groups()) if is_secret_parameter(unquote_plus(match[2])) else match[0],
         url,
     )
-    lines, own = [f"warehouse: {json.dumps(url, ensure_ascii=False)}"], "sqlite:///evalcore.db"
-    reason = "the results; without this line they go to the warehouse"
-    try:
-        backend_for(parsed.get_backend_name())
-    except InputError:
-        reason = "where the results go"
-    return [*lines, line("reporting", own, reason)], variables
+    results = line("reporting", "sqlite:///evalcore.db", "the results; without this line they go to the warehouse")
+    return [f"warehouse: {json.dumps(url, ensure_ascii=False)}", results], variables

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
+from evalcore.classes import names_found
 from evalcore.onboarding.columns import CHALLENGER, ID, OUTCOME, PREDICTED, SCORE, TIME, Column, names_of
 from evalcore.onboarding.draft import Draft
 from evalcore.wording import counted
@@ -23,7 +24,21 @@ def preferring(columns: Sequence[Column], *tests: Callable[[Column], object]) ->
     return list(columns)
 
 
-def choose_time(draft: Draft, columns: Sequence[Column]) -> Column | None:
+def choose_roles(draft: Draft, columns: Sequence[Column], label_columns: Sequence[Column] | None) -> Column | None:
+    """Returns the column of the outcome."""
+    _choose_time(draft, columns)
+    if label_columns is None:
+        _choose_id(draft, columns)
+        return _choose_outcome(draft, "predictions.actual", columns, columns)
+    _choose_join(draft, columns, label_columns)
+    actual = _choose_outcome(draft, "labels.actual", label_columns, columns)
+    if actual and len(names_found(actual.values)) == 1:
+        question = "All labels are of one class. What is a prediction that has none?"
+        draft.choose("labels.missing", None, "", question, ["negative", "unlabelled"])
+    return actual
+
+
+def _choose_time(draft: Draft, columns: Sequence[Column]) -> None:
     likely = preferring(
         [column for column in columns if not column.says(_AT_ANOTHER_TIME) and column.is_time],
         lambda column: column.says(_AT_PREDICTION),
@@ -31,10 +46,12 @@ def choose_time(draft: Draft, columns: Sequence[Column]) -> Column | None:
         lambda column: not column.says({"date", "day", "dt"}),
     )
     question = "Which column holds the time of each prediction?"
-    return draft.column("predictions.time", likely, columns, "when each prediction was made", question)
+    draft.column("predictions.time", likely, columns, "when each prediction was made", question)
+    if time_format := draft.given.get("predictions.time_format"):
+        draft.put("predictions.time_format", time_format)
 
 
-def choose_outcome(draft: Draft, key: str, columns: Sequence[Column], outputs: Sequence[Column]) -> Column | None:
+def _choose_outcome(draft: Draft, key: str, columns: Sequence[Column], outputs: Sequence[Column]) -> Column | None:
     """`outputs` are the columns among which the model's are."""
     stems = [column.stem for column in outputs if column.says(SCORE, PREDICTED) and not _is_outcome(column)]
     likely = [column for column in columns if _is_outcome(column)] or [
@@ -60,7 +77,7 @@ def _is_outcome(column: Column) -> bool:
     return not (column.is_named_as_id or column.is_time or (column.says(SCORE) and column.is_probability))
 
 
-def choose_id(draft: Draft, columns: Sequence[Column]) -> None:
+def _choose_id(draft: Draft, columns: Sequence[Column]) -> None:
     """Rows that share an id count once, so a wrong id would lose rows, and none is better than a doubtful one."""
     if "predictions.id" in draft.given:
         draft.column("predictions.id", [], columns, "", "")
@@ -81,7 +98,7 @@ def _names_a_prediction(column: Column) -> bool:
     return set(column.words) <= ID | _AT_PREDICTION
 
 
-def choose_join(draft: Draft, columns: Sequence[Column], label_columns: Sequence[Column]) -> None:
+def _choose_join(draft: Draft, columns: Sequence[Column], label_columns: Sequence[Column]) -> None:
     """The ids that join a separate table of labels, and its time."""
     theirs = [column.words for column in label_columns]
     shared = preferring(

@@ -15,7 +15,7 @@ from evalcore_flows.server import prefect_session
 _FOLDER = "evalcore-demo"
 _TO_TRY = {
     "status": "the state of the monitor",
-    "check": "after you edit the configuration; try its `limits` line",
+    "check": "the configuration against the data, as after an edit",
     "run": "the same steps without Prefect; only what has changed is done again",
     "report": "the page again",
 }

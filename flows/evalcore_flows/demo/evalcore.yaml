@@ -25,7 +25,7 @@ monitors:
     baseline: {start: START, end: END}  # a healthy period; or a table, a file or four counts
     false_alarms_per_year: 2           # one budget over all metrics and segments
     schedule: "15 0 * * *"             # for `evalcore serve` and Airflow
-    # limits: {precision: {min: 0.75}}  # a fixed limit, beside the comparison with the baseline
+    # limits: {recall: {min: 0.5}}     # a fixed limit, beside the comparison with the baseline
     # notify: [team]
 
 # channels:
