@@ -1,111 +1,110 @@
 """Taking a baseline: from a period, a table or file, or four counts."""
 
 import hashlib
-import json
 import math
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from evalcore.checks.rule import make_rule
 from evalcore.checks.summary import Baseline, Summary
-from evalcore.config.sources import BaselineCounts
+from evalcore.config.sources import BaselineCounts, BaselineSource
 from evalcore.errors import InputError
-from evalcore.job.batching import catalogue, context_of, limits
-from evalcore.job.due import Work, batches, windows_between
+from evalcore.job.batching import catalogue, context_of, cut_to_size
+from evalcore.job.due import Work, edges_of, windows_between
+from evalcore.job.history import History, classes_of, remember
 from evalcore.job.job import Job
 from evalcore.job.measuring import measure_groups, with_figures
-from evalcore.job.planning import baseline_source, classes_of
 from evalcore.job.profiling import profiles
 from evalcore.job.pulling import Pulled, pull_windows, reduce_scans
+from evalcore.job.surveying import Surveyor
 from evalcore.metrics.arrays import Groups
-from evalcore.metrics.figures import Key
 from evalcore.metrics.sample import Entries, Sample
 from evalcore.metrics.state import Context
 from evalcore.names import ROW_COUNTS, WHOLE
 from evalcore.reporting import monitors
-from evalcore.reporting.ledger import stored_windows
 from evalcore.reporting.monitors import BaselineRecord
 from evalcore.reporting.store import to_json
 from evalcore.warehouse import survey
 from evalcore.warehouse.feed import Feed, open_baseline_feed
 from evalcore.warehouse.scan import Piece, Scan, scan
 from evalcore.warehouse.selection import Scope
-from evalcore.warehouse.session import connect
+from evalcore.warehouse.session import Session, connect
 
 _MOST_WINDOWS = 3000
 """The latest so many of a baseline's windows show its spread."""
 
 
-def save_new_baseline(job: Job, feed: Feed) -> BaselineRecord:
-    """Take the baseline, and make it the current one unless it is that already."""
-    classes = classes_of(job, feed)
-    baseline, description = _take(job, feed, classes)
-    monitors.update_monitor(job.store, job.name, definition=job.definition, classes=json.dumps(classes))
-    with job.store.lock(f"{job.name}.baseline"), job.store.writing() as connection:
-        last = monitors.latest_baseline(connection, job.name)
-        if last and last.baseline_id == baseline.id:
-            return last
-        number, applies_from = 1, None
-        if last and not last.frozen:
-            number, applies_from = last.number, last.applies_from
-        elif last:
-            # Windows from before a retraining stay judged by the baseline of their own model.
-            stored = stored_windows(connection, job.name)
-            number = last.number + 1
-            applies_from = baseline.period[1] if baseline.period else stored[-1].window_end if stored else None
-        record = BaselineRecord(
-            number, baseline.id, baseline_source(job), description, baseline.frozen, job.now, applies_from
-        )
-        monitors.save_baseline(connection, job.name, record, to_json(baseline))
-    return record
-
-
-def _take(job: Job, feed: Feed, classes: tuple[str, ...]) -> tuple[Baseline, str]:
-    monitor, source, period = job.monitor, job.monitor.baseline, job.monitor.baseline_period
+def renew_baseline(job: Job, feed: Feed, history: History) -> History:
+    """Take the baseline, and put it on record unless it is the latest already."""
+    source, period = job.monitor.baseline, job.monitor.baseline_period
     if source is None:
         raise InputError("this monitor has no `baseline` in its configuration")
     if period and period[1] > job.now:
         raise InputError(f"the baseline period runs until {source.end}, so it cannot be taken yet")
-    figures = catalogue(monitor, classes)
-    keys, context = make_rule(monitor, figures).keys, context_of(monitor, classes)
+    classes = classes_of(job, feed, history)
+    make_rule(job.monitor, catalogue(job.monitor, classes))  # refuses wrong settings before anything is stored
+    context = context_of(job.monitor, classes)
+    last = history.baselines[-1] if history.baselines else None
+    draft = last if last and not last.frozen and last.source_digest == job.baseline_source else None
+    taken_at = draft.taken_at if draft else job.now
     if source.counts:
-        pulled = reduce_scans(monitor.model_kind.recipe, [(0, _scan_of(source.counts))], context)
-        return _pooled(job, pulled, context, [0, 0]), "counts " + ", ".join(f"{key} {n:,}" for key, n in source.counts)
-    description = f"{source.start} to {source.end}" if period else source.title
-    feed = feed if period else open_baseline_feed(monitor, job.warehouse)
+        pulled = reduce_scans(job.monitor.model_kind.recipe, [(0, _scan_of(source.counts))], context)
+        baseline = _pooled(job, pulled, context, [0, 0], waited=True)
+    else:
+        baseline = _from_rows(job, source, feed, context, taken_at)
+    history = remember(job, history, classes)
+    # Windows from before a retraining stay judged by the baseline of their own model.
+    applies_from = period[1] if period else history.end and min(history.end, job.monitor.calendar.floor(job.now))
+    applies_from = draft.applies_from if draft else applies_from
+    record = BaselineRecord(
+        0, baseline.id, job.baseline_source, _title(source), baseline.frozen, taken_at, applies_from, job.definition
+    )
+    with job.store.lock(f"{job.name}.baseline"), job.store.writing() as connection:
+        return replace(history, baselines=monitors.add_baseline(connection, job.name, record, to_json(baseline)))
+
+
+def _title(source: BaselineSource) -> str:
+    if source.counts:
+        return "counts " + ", ".join(f"{key} {n:,}" for key, n in source.counts)
+    return f"{source.start} to {source.end}" if source.start else source.title
+
+
+def _from_rows(job: Job, source: BaselineSource, feed: Feed, context: Context, taken_at: int) -> Baseline:
+    period = job.monitor.baseline_period
+    feed = feed if period else open_baseline_feed(job.monitor, job.warehouse)
+    # A table or file that has its own labels is whole as it stands.
+    awaits_labels = bool(period or feed.labels)
+    now = job.now if awaits_labels else None
     with connect(feed.url) as session:
-        span = survey.time_span(session, feed) if feed.timeline and not period else None
-        feed = feed if period or span else replace(feed, timeline=None)
-        edges = list(period or ((math.floor(span[0]), math.floor(span[1]) + 1) if span else ()))
+        edges = list(period) if period else _whole_span(session, feed)
+        feed = feed if edges else replace(feed, timeline=None)
         survey.require_matching_ids(session, feed)
-        care = survey.least_care(session, feed, Scope(edges, job.now if period else None))
+        care = survey.least_care(session, feed, Scope(edges, now))
         [rows] = survey.window_sizes(session, feed, care)
         if not rows:
-            hint = _hint(job, survey.time_span(session, feed) if period else None)
-            raise InputError(f"`baseline`: there are no predictions in {description}{hint}")
-        whole = (
-            windows_between(
-                monitor.calendar, max(edges[0], edges[1] - _MOST_WINDOWS * monitor.calendar.length), edges[1]
-            )
-            if edges
-            else []
-        )
-        sizes = (
-            survey.window_sizes(session, feed, replace(care, edges=[whole[0][0], *[end for _, end in whole]]))
-            if whole
-            else []
-        )
+            span = survey.time_span(session, feed) if edges else None
+            hint = ". They run from {} to {}.".format(*map(job.monitor.calendar.written, span)) if span else ""
+            raise InputError(f"`baseline`: there are no predictions in {_title(source)}{hint}")
+        work = _windows_in(Surveyor(session, feed, now), *edges) if edges else []
     pulled, context = pull_as_one(feed, care, context, rows, fit_scales=True)
-    baseline = _pooled(job, pulled, context, edges or [0, 0])
-    work = [Work(start, end, None, True, size) for (start, end), size in zip(whole, sizes, strict=True)]
-    groups = batches(work, *limits(feed, len(figures.keys), len(classes)), None)
-    windows = [summary for group in groups for summary in _summaries(feed, group, care, context, baseline, keys)]
-    return replace(baseline, windows=windows), description
+    waited = not awaits_labels or (edges[1] if edges else taken_at) <= job.labelled_until
+    baseline = _pooled(job, pulled, context, edges or [0, 0], waited)
+    return replace(baseline, windows=_summaries(job, feed, work, care, context, baseline))
 
 
-def _hint(job: Job, span: tuple[float, float] | None) -> str:
-    return ". They run from {} to {}.".format(*map(job.monitor.calendar.written, span)) if span else ""
+def _whole_span(session: Session, feed: Feed) -> list[int]:
+    """Empty for a source with no times."""
+    span = survey.time_span(session, feed) if feed.timeline else None
+    return [math.floor(span[0]), math.floor(span[1]) + 1] if span else []
+
+
+def _windows_in(surveyor: Surveyor, start: int, end: int) -> list[Work]:
+    calendar = surveyor.feed.monitor.calendar
+    spans = windows_between(calendar, max(start, end - _MOST_WINDOWS * calendar.length), end)
+    sizes = surveyor.sizes(spans)
+    return [Work(*span, baseline_id=None, scan=True, rows=sizes[span[0]]) for span in spans]
 
 
 def pull_as_one(
@@ -116,7 +115,7 @@ def pull_as_one(
     if fit_scales:
         first = next(found.pieces)
         context = replace(context, scales=feed.monitor.model_kind.recipe.scales(first.sample))
-        found = replace(found, pieces=(piece for pieces in ([first], found.pieces) for piece in pieces))
+        found = replace(found, pieces=chain([first], found.pieces))
     return reduce_scans(feed.monitor.model_kind.recipe, [(0, found)], context), context
 
 
@@ -127,9 +126,10 @@ def _scan_of(counts: BaselineCounts) -> Scan:
     return Scan(iter([Piece(np.zeros(1, np.intp), [WHOLE], totals, Sample(entries))]), {})
 
 
-def _pooled(job: Job, pulled: Pulled, context: Context, edges: list[int]) -> Baseline:
+def _pooled(job: Job, pulled: Pulled, context: Context, edges: list[int], waited: bool) -> Baseline:
+    """All the rows as one window. It is frozen if they all have labels, or have `waited` long enough for them."""
     state, period = pulled.state, job.monitor.baseline_period
-    profile = profiles(pulled, edges, job.now - job.monitor.delay if period else math.inf)
+    profile = profiles(pulled, edges, math.inf if waited else -math.inf)
     histograms, confusion = state.histograms, state.confusion.rows[0] if state.confusion else None
     bare = replace(profile[0], segments=pulled.segments, value=np.zeros((len(pulled.segments), 0)))
     draft = Baseline("", bare.complete, period, bare, bare.value, [], context.scales, histograms, confusion)
@@ -139,15 +139,20 @@ def _pooled(job: Job, pulled: Pulled, context: Context, edges: list[int]) -> Bas
     pooled = replace(pooled, value=np.where(figures.kept, pooled.value, np.nan))
     # Rounded, because sums differ in their last digits with the order in which the rows came.
     content = pulled.counts.tolist(), pulled.segments, [f"{value:.7g}" for value in np.nansum(pooled.value, axis=1)]
-    identity = hashlib.sha256(repr((baseline_source(job), bare.complete, content)).encode()).hexdigest()[:16]
+    identity = hashlib.sha256(repr((job.baseline_source, bare.complete, content)).encode()).hexdigest()[:16]
     return replace(draft, id=identity, pooled=pooled, variance=figures.variance)
 
 
 def _summaries(
-    feed: Feed, work: list[Work], care: Scope, context: Context, baseline: Baseline, keys: list[Key]
+    job: Job, feed: Feed, work: list[Work], care: Scope, context: Context, baseline: Baseline
 ) -> list[Summary]:
-    pulled = pull_windows(feed, work, care, context)
-    assert pulled is not None
-    found = profiles(pulled, [work[0].start, *[each.end for each in work]], math.inf)
-    measured = measure_groups(feed.monitor, pulled, context, baseline)
-    return list(with_figures(found, measured, keys, context.classes, None).values())
+    figures, found = catalogue(job.monitor, context.classes), list[Summary]()
+    keys = make_rule(job.monitor, figures).keys
+    for batch in cut_to_size(work, feed, len(figures.keys), len(context.classes)):
+        pulled = pull_windows(feed, batch, care, context)
+        assert pulled is not None
+        measured = measure_groups(feed.monitor, pulled, context, baseline)
+        found += with_figures(
+            profiles(pulled, edges_of(batch), math.inf), measured, keys, context.classes, None
+        ).values()
+    return found

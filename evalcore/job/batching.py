@@ -1,31 +1,29 @@
 """Work cut into batches of bounded size, each with all that its steps need."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 
 import numpy as np
 
 from evalcore.checks.rule import Rule, make_rule
 from evalcore.checks.summary import Baseline
 from evalcore.config.monitor import Monitor
-from evalcore.job.due import Work, batches
+from evalcore.job.due import Backfill, Work, batches, edges_of
 from evalcore.job.job import Job
+from evalcore.job.surveying import Surveyor
 from evalcore.metrics.evaluation import example_sample, measure, summarise
 from evalcore.metrics.figures import Figures
 from evalcore.metrics.scale import Scale
 from evalcore.metrics.state import Context
-from evalcore.reporting.monitors import baseline_content
+from evalcore.reporting.monitors import baseline_contents
 from evalcore.reporting.store import from_json
-from evalcore.warehouse import survey
 from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.scan import MOST_EXACT_ROWS, MOST_EXACT_VALUES, columns_per_row
 from evalcore.warehouse.selection import Scope
-from evalcore.warehouse.session import Session
 
+MOST_BATCH_WINDOWS = 5000
 _MOST_FIGURES = 600_000
 _USUAL_SEGMENT_VALUES = 25
-_ROWS_PER_SEARCH_FOR_REPEATS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,12 @@ class Batch:
     rule: Rule = field(repr=False)
     baseline: Baseline | None = field(repr=False)
     care: Scope = field(repr=False)
-    request: str | None = None
-    """For a backfill: what it records its progress under."""
+    backfill: Backfill | None = None
     is_last: bool = False
 
     @property
     def edges(self) -> list[int]:
-        return [self.work[0].start, *[each.end for each in self.work]]
+        return edges_of(self.work)
 
     @property
     def title(self) -> str:
@@ -68,41 +65,29 @@ def catalogue(monitor: Monitor, classes: tuple[str, ...]) -> Figures:
     return measure(recipe, state, context, empty=np.ones(1, bool), baseline_histograms=state.histograms)
 
 
-def limits(feed: Feed, figures: int, classes: int) -> tuple[int, int]:
-    """The most rows and the most windows in a batch."""
-    per_window = (figures + classes**2) * (1 + _USUAL_SEGMENT_VALUES * len(feed.monitor.segments))
-    return min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // 2 // columns_per_row(feed)), max(_MOST_FIGURES // per_window, 1)
-
-
-def cares(session: Session, feed: Feed, groups: Sequence[Sequence[Work]], now: int | None) -> list[Scope]:
-    """For each batch, whether it needs the queries that handle repeated ids. Several batches share one search."""
-    totals = accumulate(sum(each.rows for each in group) for group in groups)
-    shared: dict[int, list[int]] = {}
-    for index, total in enumerate(totals):
-        shared.setdefault(max(total - 1, 0) // _ROWS_PER_SEARCH_FOR_REPEATS, []).append(index)
-    found = []
-    for indices in shared.values():
-        scanned = [each for index in indices for each in groups[index] if each.rows]
-        scope = Scope([scanned[0].start, scanned[-1].end] if scanned else [], now)
-        found += [survey.least_care(session, feed, scope) if scanned else scope] * len(indices)
-    return found
+def cut_to_size(work: Sequence[Work], feed: Feed, figures: int, classes: int) -> Iterator[list[Work]]:
+    """Batches whose rows and results both fit in memory."""
+    monitor, period = feed.monitor, feed.monitor.baseline_period
+    most_rows = min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // 2 // columns_per_row(feed))
+    per_window = (figures + classes**2) * (1 + _USUAL_SEGMENT_VALUES * len(monitor.segments))
+    return batches(work, most_rows, min(max(_MOST_FIGURES // per_window, 1), MOST_BATCH_WINDOWS), period and period[1])
 
 
 def make_batches(
-    job: Job, session: Session, feed: Feed, classes: tuple[str, ...], work: Sequence[Work], request: str | None
+    job: Job, surveyor: Surveyor, classes: tuple[str, ...], work: Sequence[Work], backfill: Backfill | None
 ) -> list[Batch]:
     figures = catalogue(job.monitor, classes)
-    rule, period = make_rule(job.monitor, figures), job.monitor.baseline_period
-    survey.require_matching_ids(session, feed)
-    baselines: dict[str | None, Baseline] = {}
-    for baseline_id in {each.baseline_id for each in work if each.baseline_id}:
-        with job.store.reading() as connection:
-            if content := baseline_content(connection, job.name, baseline_id):
-                baselines[baseline_id] = from_json(Baseline, content)
-    groups = list(batches(work, *limits(feed, len(figures.keys), len(classes)), period and period[1]))
-    made = []
-    for group, care in zip(groups, cares(session, feed, groups, job.now), strict=True):
+    rule, baselines = make_rule(job.monitor, figures), _baselines(job, work)
+    groups, made = list(cut_to_size(work, surveyor.feed, len(figures.keys), len(classes))), []
+    for group, care in zip(groups, surveyor.cares(groups), strict=True):
         baseline = baselines.get(group[0].baseline_id)
         context = context_of(job.monitor, classes, baseline.scales if baseline else ())
-        made.append(Batch(group, feed, context, rule, baseline, care, request))
+        made.append(Batch(group, surveyor.feed, context, rule, baseline, care, backfill))
     return [*made[:-1], replace(made[-1], is_last=True)]
+
+
+def _baselines(job: Job, work: Sequence[Work]) -> dict[str | None, Baseline]:
+    if not (ids := {each.baseline_id for each in work if each.baseline_id}):
+        return {}
+    with job.store.reading() as connection:
+        return {key: from_json(Baseline, text) for key, text in baseline_contents(connection, job.name, ids).items()}

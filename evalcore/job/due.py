@@ -1,12 +1,13 @@
 """Which windows are due, and how they are batched: pure functions of the calendar and the ledger."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from evalcore.calendar import Calendar
 from evalcore.errors import InputError
-from evalcore.reporting.ledger import Stored
+from evalcore.reporting.ledger import Span, Stored
 from evalcore.reporting.monitors import BaselineRecord
 
 MOST_WINDOWS = 600_000
@@ -23,8 +24,23 @@ class Work:
     rows: int = 0
     fingerprint: str | None = None
 
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
 
-def windows_between(calendar: Calendar, start: float, end: float) -> list[tuple[int, int]]:
+
+class Backfill(NamedTuple):
+    """One that records its progress."""
+
+    request: str
+    end: int
+
+
+def edges_of(neighbours: Sequence[Work]) -> list[int]:
+    return [neighbours[0].start, *[work.end for work in neighbours]]
+
+
+def windows_between(calendar: Calendar, start: float, end: float) -> list[Span]:
     """Those that lie wholly inside."""
     if (end - start) / calendar.length > MOST_WINDOWS:
         raise InputError(
@@ -33,35 +49,30 @@ def windows_between(calendar: Calendar, start: float, end: float) -> list[tuple[
     return list(pairwise(calendar.edges(start, end)))
 
 
-def due_for_run(
-    calendar: Calendar,
-    stored: Sequence[Stored],
-    definition: str,
-    baseline: BaselineRecord | None,
-    start: int | None,
-    now: int,
-) -> dict[int, Work]:
-    """Complete windows that are not stored, or not under this definition and baseline."""
-    baseline_id, applies_from = (baseline.baseline_id, baseline.applies_from) if baseline else (None, None)
-    spans, covered = [], start
-    for window in stored:
-        if covered is not None and window.window_start > covered:
-            spans.append((covered, window.window_start))
-        superseded = window.baseline_id != baseline_id and (applies_from is None or window.window_start >= applies_from)
-        if window.definition != definition or superseded:
-            spans.append((calendar.floor(window.window_start), calendar.ceiling(window.window_end)))
-        covered = None if covered is None else max(covered, window.window_end)
+def baseline_at(records: Sequence[BaselineRecord], start: int) -> str | None:
+    """The latest baseline that applies to a window. The first also serves all that came before it."""
+    applying = (each for each in reversed(records) if each.applies_from is None or each.applies_from <= start)
+    return next(applying, records[0]).baseline_id if records else None
+
+
+def missing_or_outdated(
+    calendar: Calendar, stored: Sequence[Stored], is_current: Callable[[Stored], bool], start: int | None, now: int
+) -> list[Span]:
+    """The complete windows from `start` on that are not stored, and those that replace the outdated ones."""
+    spans, covered = [window.span for window in stored if not is_current(window)], start
     if covered is not None:
-        spans.append((calendar.floor(covered), now))
-    return {
-        first: Work(first, last, baseline_id, scan=True)
-        for low, high in merged(spans)
-        for first, last in windows_between(calendar, low, min(high, now))
-    }
+        for window in stored:
+            if window.window_start > covered:
+                spans.append((covered, window.window_start))
+            covered = max(covered, window.window_end)
+        spans.append((covered, now))
+    # What is stored may be of another calendar.
+    widened = merged((calendar.floor(low), calendar.ceiling(high)) for low, high in merged(spans) if low < high)
+    return [window for low, high in widened for window in windows_between(calendar, low, min(high, now))]
 
 
-def merged(spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    joined: list[tuple[int, int]] = []
+def merged(spans: Iterable[Span]) -> list[Span]:
+    joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and start <= joined[-1][1]:
             joined[-1] = joined[-1][0], max(joined[-1][1], end)

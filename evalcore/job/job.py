@@ -1,5 +1,6 @@
 """One monitor at one moment: what every step is given."""
 
+import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,24 @@ class Job:
     @cached_property
     def definition(self) -> str:
         return self.monitor.definition
+
+    @property
+    def baseline_source(self) -> str:
+        """Changes with every setting that makes the baseline another one."""
+        return hashlib.sha256((self.definition + self.monitor.digest("baseline")).encode()).hexdigest()[:16]
+
+    @property
+    def labelled_until(self) -> int:
+        """A window that has ended by then has waited `label_delay`."""
+        return self.now - self.monitor.delay
+
+    def is_settled(self, end: int) -> bool:
+        """Whether runs can stop watching a window. A repeated id can replace its row for one window past the delay."""
+        return end + self._time_for_repeats <= self.labelled_until
+
+    @cached_property
+    def _time_for_repeats(self) -> int:
+        return self.monitor.calendar.length if self.monitor.predictions.id else 0
 
 
 def jobs_of(project: Project, monitors: Sequence[str] | None = None, now: Moment | None = None) -> list[Job]:

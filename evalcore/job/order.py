@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
@@ -12,10 +12,11 @@ from evalcore.calendar import Moment
 from evalcore.errors import DeliveryError, EvalcoreError, InputError, safe_errors
 from evalcore.job import steps as plain_steps
 from evalcore.job.alerting import alert_without_store
+from evalcore.job.history import read_history
 from evalcore.job.job import Job
 from evalcore.job.outcome import Outcome
 from evalcore.job.planning import Plan
-from evalcore.reporting.monitors import monitor_state, update_monitor
+from evalcore.reporting.monitors import update_monitor
 
 if TYPE_CHECKING:
     from evalcore.job.batching import Batch
@@ -90,21 +91,13 @@ class Runner:
         try:
             with safe_errors():
                 # Someone who is still setting a monitor up sees the error, and nobody else needs to.
-                if outcome.error_status == InputError.exit_status and not _has_results(job):
+                if outcome.error_status == InputError.exit_status and not read_history(job).windows:
                     return
-                outcome.alerts.changes[:], earlier = [], outcome.alerts.changes[:]
-                outcome.alerts = self.steps.alert(job, failure=outcome.error)
-                outcome.alerts.changes[:0] = earlier
+                alerts = self.steps.alert(job, failure=outcome.error)
+                outcome.alerts = replace(alerts, changes=outcome.alerts.changes + alerts.changes)
                 update_monitor(job.store, job.name, last_run_at=job.now, last_error=outcome.error)
         except EvalcoreError:
             outcome.alerts = alert_without_store(job, str(outcome.error), job.channels)
-
-
-def _has_results(job: Job) -> bool:
-    if not job.store.version():
-        return False
-    with job.store.reading() as connection:
-        return monitor_state(connection, job.name).revision > 0
 
 
 @contextmanager

@@ -35,15 +35,15 @@ def _columns(pulled: Pulled) -> dict[str, Floats]:
     return columns
 
 
-def profiles(pulled: Pulled, edges: Sequence[int], settled_before: float) -> dict[int, Summary]:
-    """For each pulled window, a summary with no figures yet. One that ended by `settled_before` is complete."""
+def profiles(pulled: Pulled, edges: Sequence[int], labelled_until: float) -> dict[int, Summary]:
+    """For each pulled window, a summary with no figures yet. One that ended by `labelled_until` is complete."""
     columns, nothing = _columns(pulled), np.zeros((0, 0))
     table = np.array(list(columns.values())).T
     rows = np.where(np.isfinite(table), table, np.array(None)).tolist()
     found = {}
     for at, row in zip(pulled.windows[pulled.whole].tolist(), rows, strict=True):
         profile = dict(zip(columns, row, strict=True))
-        complete = edges[at + 1] <= settled_before or not profile["n_unlabelled"]
+        complete = edges[at + 1] <= labelled_until or not profile["n_unlabelled"]
         found[at] = Summary(
             edges[at], edges[at + 1], complete, profile, [], [], nothing, nothing, pulled.notes.get(at, {})
         )

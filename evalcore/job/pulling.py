@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalcore.errors import listing
-from evalcore.job.due import Work, merged
+from evalcore.job.due import Work, edges_of, merged
 from evalcore.metrics.arrays import Floats, Ints, Mask, combine
 from evalcore.metrics.evaluation import Recipe, summarise
 from evalcore.metrics.state import Context, State
@@ -83,8 +83,8 @@ def _probabilities_by_window(state: State, whole: Ints) -> State:
 def pull_windows(feed: Feed, work: Sequence[Work], care: Scope, context: Context) -> Pulled | None:
     """None where no window needs a scan."""
     starts, scans = [each.start for each in work], []
-    for start, end in merged([(each.start, each.end) for each in work if each.scan]):
+    for start, end in merged(each.span for each in work if each.scan):
         inside = [each for each in work if start <= each.start < end]
-        scope = replace(care, edges=[start, *[each.end for each in inside]])
+        scope = replace(care, edges=edges_of(inside))
         scans.append((starts.index(start), scan(feed, scope, context.classes, sum(each.rows for each in inside))))
     return reduce_scans(feed.monitor.model_kind.recipe, scans, context) if scans else None

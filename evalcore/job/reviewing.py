@@ -57,7 +57,7 @@ def check_quality(job: Job, batch: Batch, pulled: Pulled | None) -> Quality:
         until = max([edges[0], *[each.end for each in batch.work if not each.scan]])
         stored = recall(connection, job.name, job.definition, batch.work[0].baseline_id, [*before, edges[0]][0], until)
     before = before[next((at for at, start in enumerate(before) if start in stored), len(before)) :]
-    fresh = profiles(pulled, edges, job.now - job.monitor.delay) if pulled else {}
+    fresh = profiles(pulled, edges, job.labelled_until) if pulled else {}
     if any(not each.scan and each.start not in stored for each in batch.work):
         raise EvalcoreError("another run has replaced these windows under other settings")
     own = [fresh.get(at) or from_json(Summary, stored[each.start][0]) for at, each in enumerate(batch.work)]

@@ -6,6 +6,7 @@ from evalcore.calendar import Moment
 from evalcore.errors import safe_errors
 from evalcore.job import planning
 from evalcore.job.alerting import Alerts, raise_alerts
+from evalcore.job.history import read_history
 from evalcore.job.job import Job
 from evalcore.job.planning import Plan
 from evalcore.reporting.monitors import BaselineRecord
@@ -33,9 +34,9 @@ def plan_backfill(job: Job, start: Moment, end: Moment, resume: bool = True) -> 
 @safe_errors()
 def take_baseline(job: Job) -> BaselineRecord:
     """Take the baseline again. Earlier ones stay on record."""
-    from evalcore.job.baselining import save_new_baseline
+    from evalcore.job.baselining import renew_baseline
 
-    return save_new_baseline(job, open_feed(job.monitor, job.warehouse))
+    return renew_baseline(job, open_feed(job.monitor, job.warehouse), read_history(job)).baselines[-1]
 
 
 @safe_errors()

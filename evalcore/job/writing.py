@@ -1,6 +1,5 @@
 """The last step: a batch's windows, replaced in one transaction."""
 
-import time
 from typing import Any
 
 import numpy as np
@@ -20,28 +19,25 @@ from evalcore.verdict import OPINIONS
 
 def write_batch(job: Job, judged: Judged) -> None:
     batch, name, rows = judged.batch, job.name, _rows(job, judged)
-    edges = batch.edges
+    edges, scanned = batch.edges, merged(work.span for work in batch.work if work.scan)
     with job.store.writing() as connection:
         # If another run wrote since this batch was judged, its verdicts stand only until they are next judged.
         current = replacing.take_turn(connection, name) == judged.revision
         verdicts = _verdicts(judged, job.monitor.rule if current else None)
-        for span in merged([(each.start, each.end) for each in batch.work if each.scan]):
+        for span in scanned:
             replacing.delete_windows(connection, name, span)
         if again := [
-            {"start": each.start, **verdict}
-            for each, verdict in zip(batch.work, verdicts, strict=True)
-            if not each.scan
+            {"start": work.start, **verdict}
+            for work, verdict in zip(batch.work, verdicts, strict=True)
+            if not work.scan
         ]:
             replacing.delete_checks(connection, name, (edges[0], edges[-1]))
             replacing.update_verdicts(connection, name, again)
         replacing.insert_rows(connection, job.store.backend, rows | _ledger(job, judged, verdicts))
         replacing.mark_unjudged(connection, name, edges[-1])
-        if batch.request:
-            done = max([each.end for each in batch.work if each.scan], default=None)
-            if batch.is_last or done:
-                save_backfill_progress(
-                    connection, name, batch.request, None if batch.is_last else done, int(time.time())
-                )
+        if batch.backfill and scanned:
+            (request, end), done = batch.backfill, scanned[-1][1]
+            save_backfill_progress(connection, name, request, done if done < end else None)
 
 
 @np.errstate(all="ignore")
@@ -75,7 +71,7 @@ def _verdicts(judged: Judged, rule: str | None) -> list[dict[str, Any]]:
 
 
 def _ledger(job: Job, judged: Judged, verdicts: list[dict[str, Any]]) -> dict[sa.Table, Columns]:
-    times, settled_before = timestamps(judged.batch.edges), job.now - job.monitor.delay
+    times = timestamps(judged.batch.edges)
     entries = [
         {
             "monitor": job.name,
@@ -84,7 +80,8 @@ def _ledger(job: Job, judged: Judged, verdicts: list[dict[str, Any]]) -> dict[sa
             "definition": job.definition,
             "baseline_id": work.baseline_id,
             "n_predictions": int(summary.profile["n_predictions"] or 0),
-            "settled": work.end <= settled_before,
+            "complete": summary.complete,
+            "settled": job.is_settled(work.end),
             "fingerprint": work.fingerprint,
             "summary": to_json(summary),
             **verdict,

@@ -10,6 +10,8 @@ from evalcore.reporting.store import from_json
 from evalcore.reporting.tables import ledger
 from evalcore.verdict import Verdict
 
+Span = tuple[int, int]
+
 
 class Stored(NamedTuple):
     window_start: int
@@ -20,9 +22,15 @@ class Stored(NamedTuple):
     """The digest of the rule that judged it; None once an earlier window has changed."""
     status: str
     n_predictions: int
+    complete: bool
+    """Whether all the labels that will come had come."""
     settled: bool
-    """Whether `label_delay` was over when its rows were last looked at."""
+    """Whether runs have stopped watching its rows."""
     fingerprint: str | None
+
+    @property
+    def span(self) -> Span:
+        return self.window_start, self.window_end
 
 
 def stored_windows(connection: sa.Connection, monitor: str) -> list[Stored]:

@@ -1,6 +1,7 @@
 """What is kept of each monitor as a whole: its state, its baselines and its unfinished backfills."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,7 +33,8 @@ class BaselineRecord:
     frozen: bool
     taken_at: int
     applies_from: int | None
-    """Earlier windows keep the baseline that they were stored with."""
+    """Earlier windows keep an earlier baseline, if there is one of this definition."""
+    definition: str
 
 
 def fields_of(kind: type, table: sa.Table) -> sa.Select[*tuple[Any, ...]]:
@@ -50,35 +52,46 @@ def update_monitor(store: Store, monitor: str, **values: Any) -> None:
             connection.execute(monitors.insert().values(monitor=monitor, revision=0, **values))
 
 
-def latest_baseline(connection: sa.Connection, monitor: str) -> BaselineRecord | None:
+def all_baselines(connection: sa.Connection, monitor: str) -> list[BaselineRecord]:
+    """Oldest first."""
     select = fields_of(BaselineRecord, baselines).where(baselines.c.monitor == monitor)
-    row = connection.execute(select.order_by(baselines.c.number.desc()).limit(1)).first()
-    return BaselineRecord(*row) if row else None
+    return [BaselineRecord(*row) for row in connection.execute(select.order_by(baselines.c.number))]
 
 
-def baseline_content(connection: sa.Connection, monitor: str, baseline_id: str) -> str | None:
-    ours = baselines.c.monitor == monitor, baselines.c.baseline_id == baseline_id
-    content: str | None = connection.scalar(sa.select(baselines.c.content).where(*ours).limit(1))
-    return content
+def latest_baseline(connection: sa.Connection, monitor: str) -> BaselineRecord | None:
+    return next(reversed(all_baselines(connection, monitor)), None)
 
 
-def save_baseline(connection: sa.Connection, monitor: str, record: BaselineRecord, content: str) -> None:
-    connection.execute(baselines.delete().where(baselines.c.monitor == monitor, baselines.c.number == record.number))
-    connection.execute(baselines.insert().values(monitor=monitor, content=content, **vars(record)))
+def baseline_contents(connection: sa.Connection, monitor: str, ids: Collection[str]) -> dict[str, str]:
+    """As JSON, by id."""
+    ours = baselines.c.monitor == monitor, baselines.c.baseline_id.in_(ids)
+    rows = connection.execute(sa.select(baselines.c.baseline_id, baselines.c.content).where(*ours))
+    return {row.baseline_id: row.content for row in rows}
 
 
-def backfill_progress(connection: sa.Connection, monitor: str, request: str, newer_than: int) -> int | None:
-    ours = backfills.c.monitor == monitor, backfills.c.request == request, backfills.c.updated_at > newer_than
+def add_baseline(connection: sa.Connection, monitor: str, new: BaselineRecord, content: str) -> list[BaselineRecord]:
+    """Returns them all. One that was never frozen gives up its place."""
+    records = all_baselines(connection, monitor)
+    if records and records[-1].baseline_id == new.baseline_id:
+        last = records.pop()  # the same one again can only be made to reach further back
+        if last.applies_from is None or new.applies_from is None or last.applies_from <= new.applies_from:
+            return [*records, last]
+        new = replace(last, applies_from=new.applies_from)
+    frozen = [record for record in records if record.frozen]
+    new = replace(new, number=len(frozen) + 1)
+    connection.execute(baselines.delete().where(baselines.c.monitor == monitor, baselines.c.number == new.number))
+    connection.execute(baselines.insert().values(monitor=monitor, content=content, **vars(new)))
+    return [*frozen, new]
+
+
+def backfill_progress(connection: sa.Connection, monitor: str, request: str) -> int | None:
+    ours = backfills.c.monitor == monitor, backfills.c.request == request
     done: int | None = connection.scalar(sa.select(backfills.c.done_until).where(*ours))
     return done
 
 
-def save_backfill_progress(
-    connection: sa.Connection, monitor: str, request: str, done_until: int | None, now: int
-) -> None:
+def save_backfill_progress(connection: sa.Connection, monitor: str, request: str, done_until: int | None) -> None:
     """None means that it is finished."""
     connection.execute(backfills.delete().where(backfills.c.monitor == monitor, backfills.c.request == request))
     if done_until is not None:
-        connection.execute(
-            backfills.insert().values(monitor=monitor, request=request, done_until=done_until, updated_at=now)
-        )
+        connection.execute(backfills.insert().values(monitor=monitor, request=request, done_until=done_until))

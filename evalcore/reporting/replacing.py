@@ -7,9 +7,8 @@ import sqlalchemy as sa
 
 from evalcore.reporting import tables
 from evalcore.reporting.backends.base import Backend, Columns
+from evalcore.reporting.ledger import Span
 from evalcore.reporting.tables import ledger, monitors
-
-Span = tuple[int, int]
 
 
 def take_turn(connection: sa.Connection, monitor: str) -> int:
@@ -30,6 +29,9 @@ def delete_windows(connection: sa.Connection, monitor: str, span: Span) -> None:
     )
     last = connection.execute(earlier.order_by(ledger.c.window_start.desc()).limit(1)).first()
     span = (last.window_start, span[1]) if last and last.window_end > span[0] else span
+    # The rest of a longer window stays in the ledger, under no definition, so that it is due even after a crash.
+    outlasting = ledger.update().where(_starting_in(ledger, monitor, span), ledger.c.window_end > span[1])
+    connection.execute(outlasting.values(window_start=span[1], definition="", n_predictions=0))
     for table in (ledger, *tables.PER_WINDOW):
         connection.execute(table.delete().where(_starting_in(table, monitor, span)))
 

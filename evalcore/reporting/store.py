@@ -1,7 +1,7 @@
 """The reporting database: transactions, locks and the version of its tables."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import SecretStr, TypeAdapter
 
 from evalcore.databases import parse_url
-from evalcore.errors import InputError
+from evalcore.errors import EvalcoreError, InputError
 from evalcore.reporting import tables
 from evalcore.reporting.backends import backend_for
 
@@ -32,17 +32,32 @@ class Store:
         url = self._url
         return f"{url.get_backend_name()}://{url.host}/{url.database}" if url.host else str(url.database)
 
-    def lock(self, name: str) -> AbstractContextManager[Any]:
-        return self.backend.lock(self._engine, name)
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """A driver's message seldom says which database it is about."""
+        try:
+            yield
+        except (sa.exc.DBAPIError, self._engine.dialect.loaded_dbapi.Error, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip()
+            raise EvalcoreError(f"cannot use the reporting database {self.location}: {cause}") from error
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with ExitStack() as held:
+            with self._blamed():
+                held.enter_context(self.backend.lock(self._engine, name))
+            yield
 
     @contextmanager
     def _transaction(self, writing: bool) -> Iterator[sa.Connection]:
-        with self._engine.begin() as connection:
+        with self._blamed(), self._engine.begin() as connection:
             self.backend.begin(connection, writing)
             yield connection
 
     def version(self) -> str | None:
         """None where nothing has been stored yet. Writes nothing, and refuses the tables of a newer release."""
+        if self._current:
+            return tables.VERSION
         if not self.backend.exists(self._url):
             return None
         with self._transaction(writing=False) as connection:
@@ -57,10 +72,11 @@ class Store:
                     f"The tables in {self.location} were written by a newer release of evalcore "
                     f"(format {version}; this one knows {tables.VERSION}). Upgrade evalcore."
                 )
+        self._current = version == tables.VERSION
         return version
 
     def _migrate(self) -> None:
-        if not self._current and self.version() != tables.VERSION:
+        if self.version() != tables.VERSION:
             from evalcore.reporting.migrations import upgrade
 
             with self.lock("schema"), self._transaction(writing=True) as connection:

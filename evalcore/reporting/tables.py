@@ -120,6 +120,7 @@ ledger = sa.Table(
     sa.Column("judged_by", _Word),
     _required("status", _Word),
     _required("n_predictions", sa.BigInteger),
+    _required("complete", sa.Boolean),
     _required("settled", sa.Boolean),
     sa.Column("fingerprint", _Word),
     *[_required(f"{name}_status", _Word) for name in OPINIONS],
@@ -137,6 +138,7 @@ baselines = sa.Table(
     _required("frozen", sa.Boolean),
     _required("taken_at", Instant),
     sa.Column("applies_from", Instant),
+    _required("definition", _Word),
     _required("content", _Json),
 )
 incidents = sa.Table(
@@ -173,5 +175,4 @@ backfills = sa.Table(
     _monitor(),
     _required("request", _Word, primary_key=True),
     _required("done_until", Instant),
-    _required("updated_at", Instant),
 )

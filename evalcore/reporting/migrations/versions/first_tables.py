@@ -8,10 +8,11 @@ from alembic import op
 revision = "1"
 down_revision = None
 
+_MYSQL, _EXACT = ("mysql", "mariadb"), "utf8mb4_bin"  # by default they compare text without its letter case
 _TYPES: dict[str, Any] = {
-    "name": sa.String(200),
+    "name": sa.String(200).with_variant(sa.String(200, _EXACT), *_MYSQL),
     "word": sa.String(32),
-    "text": sa.Text().with_variant(sa.Text(2**32 - 1), "mysql", "mariadb"),
+    "text": sa.Text().with_variant(sa.Text(2**32 - 1, _EXACT), *_MYSQL),
     "time": sa.DateTime(timezone=True),
     "number": sa.Double,
     "count": sa.BigInteger,
@@ -33,15 +34,15 @@ _TABLES = {
     "monitors": """monitor:name* revision:count definition:word? classes:text? runs_from:time? last_run_at:time?
         last_error:text? silenced_until:time? silence_reason:text?""",
     "ledger": """monitor:name* window_start:time* window_end:time definition:word baseline_id:word? judged_by:word?
-        status:word n_predictions:count settled:flag fingerprint:word? data_status:word label_data_status:word
-        labelled_status:word outputs_status:word verdict:text summary:text""",
+        status:word n_predictions:count complete:flag settled:flag fingerprint:word? data_status:word
+        label_data_status:word labelled_status:word outputs_status:word verdict:text summary:text""",
     "baselines": """monitor:name* number:integer* baseline_id:word source_digest:word description:text frozen:flag
-        taken_at:time applies_from:time? content:text""",
+        taken_at:time applies_from:time? definition:word content:text""",
     "incidents": """monitor:name* incident_key:name* kind:word number:integer severity:word summary:text since:time
         opened_at:time resolved_at:time? content:text""",
     "notifications": """monitor:name* number:integer* incident_key:name channel:name reason:word created_at:time
         delivered_at:time? attempts:integer last_error:text? message:text""",
-    "backfills": "monitor:name* request:word* done_until:time updated_at:time",
+    "backfills": "monitor:name* request:word* done_until:time",
 }
 
 
@@ -54,5 +55,5 @@ def upgrade() -> None:
     # Where DDL has no transactions, a migration that was killed is finished by the next.
     for name, columns in _TABLES.items():
         table = op.create_table(f"evalcore_{name}", *map(_column, columns.split()), if_not_exists=True)
-        if columns.startswith(_WINDOW):
-            op.create_index(f"{table.name}_by_window", table.name, ["monitor", "window_start"], if_not_exists=True)
+        if columns.startswith(_WINDOW) and not sa.inspect(op.get_bind()).get_indexes(table.name):
+            op.create_index(f"{table.name}_by_window", table.name, ["monitor", "window_start"])

@@ -1,0 +1,75 @@
+"""What planning asks the warehouse about windows: their sizes, their fingerprints, and whether their rows are gone."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeVar
+
+from evalcore.job.due import Work, merged
+from evalcore.reporting.ledger import Span, Stored
+from evalcore.warehouse import survey
+from evalcore.warehouse.feed import Feed
+from evalcore.warehouse.fingerprints import fingerprints
+from evalcore.warehouse.selection import Scope
+from evalcore.warehouse.session import Session
+
+_ROWS_PER_SEARCH_FOR_REPEATS = 12_000_000
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    session: Session
+    feed: Feed
+    now: int | None
+
+    def _per_window(self, spans: Iterable[Span], ask: Callable[[Scope], Sequence[Answer]]) -> dict[int, Answer]:
+        """Asks once for each run of neighbouring windows."""
+        answers: dict[int, Answer] = {}
+        for span in merged(spans):
+            edges = self.feed.monitor.calendar.edges(*span)
+            answers |= zip(edges[:-1], ask(Scope(edges, self.now)), strict=True)
+        return answers
+
+    def sizes(self, spans: Iterable[Span]) -> dict[int, int]:
+        return self._per_window(spans, lambda scope: survey.window_sizes(self.session, self.feed, scope))
+
+    def fingerprints(self, spans: Iterable[Span]) -> dict[int, str]:
+        session, feed = self.session, self.feed
+        return self._per_window(
+            spans, lambda scope: fingerprints(session, feed, survey.least_care(session, feed, scope))
+        )
+
+    def purged_until(self, due: Mapping[int, Work], stored: Sequence[Stored]) -> int | None:
+        """The end of the stored windows whose rows a retention policy has removed, wholly or in part."""
+        spans, filled = merged(work.span for work in due.values()), [each for each in stored if each.n_predictions]
+        replaced = (
+            each for start, end in spans for each in filled if start < each.window_end and each.window_start < end
+        )
+        oldest = next(replaced, None)
+        if oldest is None or not self._has_shrunk(oldest, due):
+            return None
+        span = survey.time_span(self.session, self.feed)
+        before = [each for each in filled if span is None or each.window_start <= span[0]]
+        if span and before and before[-1].window_end > span[0] and not self._has_shrunk(before[-1], due):
+            before.pop()
+        return before[-1].window_end if before else None
+
+    def _has_shrunk(self, window: Stored, due: Mapping[int, Work]) -> bool:
+        work = due.get(window.window_start)
+        if work and work.span == window.span:
+            return work.rows < window.n_predictions
+        return survey.window_sizes(self.session, self.feed, Scope(window.span, None))[0] < window.n_predictions
+
+    def cares(self, batches: Sequence[Sequence[Work]]) -> list[Scope]:
+        """For each batch, whether it needs the queries that handle repeated ids. Several batches share one search."""
+        sharing: dict[int, list[Sequence[Work]]] = {}
+        for batch, total in zip(batches, accumulate(sum(work.rows for work in each) for each in batches), strict=True):
+            sharing.setdefault(max(total - 1, 0) // _ROWS_PER_SEARCH_FOR_REPEATS, []).append(batch)
+        found = []
+        for group in sharing.values():
+            care = Scope([], self.now)
+            if filled := [work for batch in group for work in batch if work.rows]:
+                care = survey.least_care(self.session, self.feed, Scope([filled[0].start, filled[-1].end], self.now))
+            found += [care] * len(group)
+        return found
