@@ -4,6 +4,7 @@ import difflib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
 
 _SHORTEST_SECRET = 4  # hiding "a" would shred every message
@@ -57,12 +58,19 @@ def safe_errors() -> Iterator[None]:
     try:
         yield
     except EvalcoreError as error:
-        raise type(error)(redact(str(error))) from None
+        _raise_alone(type(error)(redact(str(error))))
     except Exception as error:
         if os.environ.get("EVALCORE_DEBUG"):
             raise
         cause = getattr(error, "orig", None) or error  # SQLAlchemy's wrapper adds the statement and its values
-        raise EvalcoreError(redact(f"{type(cause).__name__}: {str(cause).strip()}")) from None
+        _raise_alone(EvalcoreError(redact(f"{type(cause).__name__}: {str(cause).strip()}")))
+
+
+def _raise_alone(error: EvalcoreError) -> NoReturn:
+    try:
+        raise error from None
+    finally:
+        error.__context__ = None  # `from None` only hides it, and Prefect saves a failed flow's error whole
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
