@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
@@ -12,7 +13,8 @@ from evalcore.config.loading import DEFAULT_CONFIG
 from evalcore.job.job import Job
 from evalcore.job.order import Runner
 from evalcore.job.outcome import Outcome
-from evalcore_flows.connections import load_jobs
+from evalcore_flows.connections import load_baseline_jobs, load_jobs
+from evalcore_flows.fanning import dask_pulls
 from evalcore_flows.records import raise_failures, summary
 
 _RUNNER = Runner(steps=evalcore_tasks)
@@ -49,6 +51,7 @@ def backfill_flow(
     monitors: list[str] | None = None,
     now: str | None = None,
     restart: bool = False,
+    dask: str | None = None,
 ) -> list[Outcome]:
     """Evaluate or restate the windows that start in a range. Never notifies.
 
@@ -59,10 +62,12 @@ def backfill_flow(
         monitors: The monitors, by name. Default: all.
         now: Act as at this date or time: later rows and labels do not exist.
         restart: Begin again, even if this backfill was interrupted in the last day.
+        dask: Scan on Dask: "local" for a cluster on this machine, or a scheduler's address.
     """
-    return _each(
-        "backfill", load_jobs(config, monitors, now), lambda job: _RUNNER.backfill(job, start, end, not restart)
-    )
+    jobs = load_jobs(config, monitors, now)
+    with dask_pulls(dask) if dask else nullcontext() as pull_all:
+        runner = Runner(steps=evalcore_tasks, pull_all=pull_all)
+        return _each("backfill", jobs, lambda job: runner.backfill(job, start, end, not restart))
 
 
 @flow(name="evalcore-baseline", flow_run_name=_named("baseline"), persist_result=False)
@@ -76,8 +81,7 @@ def baseline_flow(
         monitors: The monitors, by name. Default: all that have a baseline.
         now: Act as at this date or time: later rows and labels do not exist.
     """
-    jobs = load_jobs(config, monitors, now)
-    return _each("baseline", [job for job in jobs if monitors or job.monitor.baseline] or jobs, _RUNNER.baseline)
+    return _each("baseline", load_baseline_jobs(config, monitors, now), _RUNNER.baseline)
 
 
 def _each(action: str, jobs: Sequence[Job], work: Callable[[Job], Outcome]) -> list[Outcome]:

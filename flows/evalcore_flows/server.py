@@ -31,6 +31,10 @@ def prefect_session() -> Iterator[None]:
             stack.enter_context(_environment(PREFECT_HOME=home))
         if not configured_api():
             stack.enter_context(local_server(temporary_home=home))
+        from prefect import settings
+
+        # Prefect saves a failed flow's error, whatever `persist_result` says.
+        stack.enter_context(settings.temporary_settings({settings.PREFECT_LOCAL_STORAGE_PATH: Path(home, "storage")}))
         stack.enter_context(_quiet_console())
         yield
 
@@ -53,6 +57,8 @@ def local_server(port: int = 0, temporary_home: str | None = None) -> Iterator[s
     address = f"http://127.0.0.1:{port}"
     inherited = {key: value for key, value in os.environ.items() if not (temporary_home and key.startswith("PREFECT_"))}
     own = {"PREFECT_API_URL": f"{address}/api", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+    # By default any web page could reach the API through the user's browser, and so have code run.
+    inherited.setdefault("PREFECT_SERVER_CORS_ALLOWED_ORIGINS", f"{address},http://localhost:{port}")
     if temporary_home:
         own |= {"PREFECT_HOME": temporary_home, "PREFECT_SERVER_UI_ENABLED": "false"}
     command = [sys.executable, "-P", "-m", "evalcore_flows.server_process", str(port), str(bool(temporary_home))]

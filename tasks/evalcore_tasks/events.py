@@ -34,7 +34,7 @@ class EventChannel(Channel):
 
 def with_events(alert: Callable[Concatenate[Job, Rest], Alerts]) -> Callable[Concatenate[Job, Rest], Alerts]:
     @wraps(alert)
-    def alert_with_events(job: Job, *arguments: Any, **named: Any) -> Alerts:
+    def alert_with_events(job: Job, /, *arguments: Any, **named: Any) -> Alerts:
         return alert(replace(job, channels=job.channels | {"(prefect)": EventChannel()}), *arguments, **named)
 
     return alert_with_events

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import Task, task
+from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
 
 from evalcore.errors import InputError
 from evalcore_tasks.sealing import seal, unseal
@@ -34,7 +33,7 @@ def as_task(step: Callable[Arguments, Result]) -> Task[Arguments, Result]:
 
     return task(
         name=f"evalcore-{name.replace(' ', '-')}",
-        task_run_name=run_name,
+        task_run_name=cast(Any, run_name),
         retries=len(_RETRY_DELAYS),
         retry_delay_seconds=_RETRY_DELAYS,
         retry_condition_fn=_may_pass,

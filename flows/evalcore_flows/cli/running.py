@@ -8,7 +8,7 @@ from evalcore.job.outcome import Outcome, exit_status
 from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now
 from evalcore_flows.cli.outcomes import show_outcome
 from evalcore_flows.cli.terminal import progress_bar, say
-from evalcore_flows.connections import load_jobs
+from evalcore_flows.connections import load_baseline_jobs, load_jobs
 
 
 def run(*monitors: Monitors, config: Config = CONFIG, now: Now = None) -> int:
@@ -40,8 +40,7 @@ def backfill(
 
 def baseline(*monitors: Monitors, config: Config = CONFIG, now: Now = None) -> int:
     """Take the baseline again, as after retraining. Earlier baselines stay on record."""
-    jobs = load_jobs(config, monitors, now)
-    return _each([job for job in jobs if monitors or job.monitor.baseline] or jobs, Runner.baseline, None)
+    return _each(load_baseline_jobs(config, monitors, now), Runner.baseline, None)
 
 
 def _each(jobs: Sequence[Job], work: Callable[[Runner, Job], Outcome], nothing_done: str | None) -> int:

@@ -1,0 +1,74 @@
+"""The configuration as Airflow 3 DAGs. Each has one task: the steps hand each other too much for XCom."""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG, CronTriggerTimetable, Param, task
+from airflow.sdk.exceptions import AirflowFailException
+
+from evalcore.errors import InputError
+from evalcore.job.job import Job
+from evalcore.job.order import Runner
+from evalcore.job.outcome import Outcome
+from evalcore_flows.connections import load_jobs
+from evalcore_flows.records import raise_failures, summary
+from evalcore_flows.schedules import Timing, load_timings
+
+Work = Callable[[Job, dict[str, Any]], Outcome]
+
+_log = logging.getLogger("airflow.task")
+
+
+def build_dags(config: str | Path, monitors: Sequence[str] | None = None, **options: Any) -> list[DAG]:
+    """For each monitor, a DAG on its schedule, and a backfill and a baseline to trigger by hand.
+
+    Call it at the top of a file in the DAGs folder. `options` are passed to each DAG, as `tags` or `default_args`.
+    """
+    path = Path(config).absolute()
+    return [dag for name, timing in load_timings(path, monitors).items() for dag in _dags(path, name, timing, options)]
+
+
+def _dags(config: Path, name: str, timing: Timing, options: dict[str, Any]) -> list[DAG]:
+    def dag(action: str, work: Work, schedule: CronTriggerTimetable | None = None, **params: Param) -> DAG:
+        now = Param(None, type=["null", "string"], description="Act as at this date or time. Default: the present.")
+        defaults = {"retries": 2, "retry_delay": timedelta(minutes=1), "owner": timing.owner or "evalcore"}
+        settings: dict[str, Any] = {"tags": ["evalcore"], "max_active_runs": 1} | options
+        settings["default_args"] = defaults | options.get("default_args", {})
+        # The stored windows say what is due, so one run catches up on any that were missed.
+        with DAG(
+            f"evalcore_{action}_{name}", schedule=schedule, catchup=False, params=params | {"now": now}, **settings
+        ) as made:
+
+            @task(task_id=action, multiple_outputs=False)
+            def evaluate(params: dict[str, Any] | None = None) -> dict[str, str]:
+                return _evaluate(config, name, work, params or {})
+
+            evaluate()
+        return made
+
+    return [
+        dag("run", lambda job, _: Runner().run(job), CronTriggerTimetable(timing.schedule, timezone=timing.timezone)),
+        dag(
+            "backfill",
+            lambda job, given: Runner().backfill(job, given["start"], given["end"], not given["restart"]),
+            start=Param(type="string", description="The first date or time, in the monitor's zone."),
+            end=Param(type="string", description="The date or time before which the range ends."),
+            restart=Param(False, type="boolean", description="Begin again, even if this backfill was interrupted."),
+        ),
+        dag("baseline", lambda job, _: Runner().baseline(job)),
+    ]
+
+
+def _evaluate(config: Path, name: str, work: Work, given: dict[str, Any]) -> dict[str, str]:
+    try:
+        [job] = load_jobs(config, [name], given["now"])
+        outcome = work(job, given)
+        for heading, text in summary(outcome).items():
+            _log.info("%s: %s", heading, text)
+        raise_failures([outcome])
+    except InputError as error:
+        raise AirflowFailException(str(error)) from None  # is not retried
+    return summary(outcome)

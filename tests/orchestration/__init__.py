@@ -1,0 +1,1 @@
+"""A package, so that its shared Prefect server ends with it."""

@@ -1,0 +1,63 @@
+"""Run by test_airflow.py in a new Airflow home. Writes what happened to found.json."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from airflow.dag_processing.dagbag import DagBag
+from airflow.models import Connection
+from airflow.utils.db import initdb
+from airflow.utils.session import create_session
+
+from evalcore.errors import InputError
+from evalcore_flows.airflow import build_dags
+from evalcore_flows.connections import RESOLVERS
+
+
+def run(action, monitor, **conf):
+    [task] = bag.dags[f"evalcore_{action}_{monitor}"].test(run_conf=conf).get_task_instances()
+    return task.state, task.try_number
+
+
+def result_or_error(function, argument):
+    try:
+        return function(argument)
+    except InputError as error:
+        return str(error)
+
+
+warehouse, leaky, hook = sys.argv[1:]
+initdb()
+bag = DagBag()  # before any connection exists
+assert not bag.import_errors, bag.import_errors
+with create_session() as session:
+    session.add(Connection("warehouse", uri=warehouse))
+    session.add(Connection("oncall", "generic", password=hook))
+    session.add(Connection("parts", uri="mysql://me:p%40ss%2Fword@db:3306/analytics?charset=utf8mb4"))
+    session.add(Connection("file", "sqlite", host="/data/scores.db"))
+
+references = ("parts", "parts/charset", "parts/pasword", "file", "absent")
+looked_up = {each: result_or_error(RESOLVERS["airflow"], each) for each in references}
+runs = {
+    "backfill": run("backfill", "fraud", start="2026-01-21", end="2026-01-31"),
+    "run": run("run", "fraud", now="2026-02-15"),
+    "broken": run("run", "broken"),
+    "baseline": run("baseline", "payments"),
+    "connections": run("run", "payments", now="2026-02-15"),
+}
+os.environ["AIRFLOW_CONN_WAREHOUSE"] = leaky
+runs["leaky"] = run("baseline", "payments")
+
+Path("bad.yaml").write_text("monitors: {m: {schedule: '0 0 30 2 *'}}")
+schedules = {
+    name: [dag.timetable.expression, str(dag.timetable.timezone)] if dag.schedule else None
+    for name, dag in bag.dags.items()
+}
+found = {
+    "runs": runs,
+    "looked_up": looked_up,
+    "schedules": schedules,
+    "bad_cron": result_or_error(build_dags, "bad.yaml"),
+}
+Path("found.json").write_text(json.dumps(found))

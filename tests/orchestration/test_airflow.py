@@ -1,0 +1,95 @@
+"""Airflow takes over logging when it is imported, so it runs in a process of its own, once for all these tests."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import sqlalchemy as sa
+import yaml
+
+from evalcore.errors import InputError
+from evalcore_flows.schedules import load_timings
+from support.docs import ROOT, blocks
+from support.orchestration import PASSWORD, TOKEN, fill_scenario, leaky_url, load_table, scenario_rows
+from support.postgres import new_database
+from support.receiver import Receiver
+from support.workspace import Workspace, assert_same_results
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, postgres):
+    home, url = tmp_path_factory.mktemp("airflow"), new_database(postgres)
+    scenario = fill_scenario(Workspace(home / "dags"))
+    scenario.add(scenario_rows(), {"score": "absent"}, name="broken", timezone="Asia/Tokyo", schedule="5 4 * * *")
+    scenario.write_config()
+    shutil.copy(ROOT / "deploy/dags/evalcore_dags.py", scenario.folder)
+
+    manual = Workspace(home / "dags/manual", url)
+    load_table(url, scenario_rows())
+    settings = yaml.safe_load(*blocks("docs/airflow.md", "yaml"))
+    settings["monitors"] = {"payments": settings["monitors"]["fraud"]}
+    (manual.folder / "evalcore.yaml").write_text(yaml.safe_dump(settings))
+    (manual.folder / "manual_dags.py").write_text(*blocks("docs/airflow.md", "python"))
+
+    variables = {"AIRFLOW_HOME": str(home), "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
+    with Receiver() as hook:
+        given = [url.replace("postgresql+psycopg", "postgres"), leaky_url("postgres" + url[url.index(":") :]), hook.url]
+        command = [sys.executable, "-P", Path(__file__).with_name("in_airflow.py"), *given]
+        done = subprocess.run(command, env=os.environ | variables, cwd=home, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    found = json.loads((home / "found.json").read_text())
+    return SimpleNamespace(**found, scenario=scenario, manual=manual, hook=hook, log=done.stdout + done.stderr)
+
+
+def test_each_monitor_has_its_dags_and_its_schedule_in_its_zone(airflow):
+    actions, monitors = ("run", "backfill", "baseline"), ("fraud", "broken", "payments")
+    assert set(airflow.schedules) == {f"evalcore_{action}_{name}" for action in actions for name in monitors}
+    assert airflow.schedules["evalcore_run_broken"] == ["5 4 * * *", "Asia/Tokyo"]
+    assert airflow.schedules["evalcore_backfill_broken"] is None
+    assert "monitors.m.schedule" in airflow.bad_cron
+
+
+def test_dags_write_the_commands_tables(airflow, by_command):
+    assert airflow.runs["backfill"] == airflow.runs["run"] == ["success", 1]
+    assert_same_results(airflow.scenario, by_command)
+
+
+def test_bad_input_fails_the_task_with_no_retry(airflow):
+    assert airflow.runs["broken"] == ["failed", 1]
+    assert "absent" in airflow.log
+
+
+def test_connections_serve_tasks_and_the_plain_command(airflow):
+    assert airflow.runs["baseline"] == airflow.runs["connections"] == ["success", 1]
+    assert len(airflow.manual.table("windows", monitor="payments")) == 15
+    assert [each["state"] for each in airflow.hook.received][:1] == ["firing"]
+    assert sa.make_url(airflow.looked_up["parts"]) == sa.URL.create(
+        "mysql+pymysql", "me", "p@ss/word", "db", 3306, "analytics", {"charset": "utf8mb4"}
+    )
+    assert airflow.looked_up["parts/charset"] == "utf8mb4"
+    assert airflow.looked_up["file"] == "sqlite:////data/scores.db"
+    assert "Did you mean 'password'" in airflow.looked_up["parts/pasword"]
+    assert "no connection 'absent'" in airflow.looked_up["absent"]
+
+
+def test_a_failing_connection_leaves_no_secret_in_the_log(airflow):
+    assert airflow.runs["leaky"] == ["failed", 1]
+    assert "invalid connection option" in airflow.log
+    assert PASSWORD not in airflow.log and TOKEN not in airflow.log
+
+
+def test_schedules_are_read_without_any_secret(scenario, monkeypatch):
+    monkeypatch.setenv("WHEN", "0 1 * * *")
+    scenario.config |= {"warehouse": "${airflow:absent}", "reporting": "${NOT_SET}"}
+    scenario.config["monitors"]["fraud"]["schedule"] = "${WHEN}"
+    assert load_timings(scenario.write_config())["fraud"].schedule == "0 1 * * *"
+    with pytest.raises(InputError, match="Did you mean 'fraud'"):
+        load_timings(scenario.write_config(), ["frau"])
+    scenario.config["monitors"]["fraud"]["timezone"] = "Asia/Tokio"
+    with pytest.raises(InputError, match="Asia/Tokyo"):
+        load_timings(scenario.write_config())
