@@ -31,7 +31,8 @@ def _checksums(dialect: Dialect, selection: Selection, segment: Sql | None) -> S
         blend += sa.func.coalesce(value, number(-7.7)) * number((index + 2) ** -0.5 + 0.1)
     # Whole numbers sum the same in any order, and the fraction makes two changes unlikely to cancel.
     size = sa.case((sa.func.abs(blend) < number(1e15), sa.func.abs(blend)), else_=number(0.5))
-    checksum = sa.func.sum(dialect.whole((size - dialect.whole(size)) * number(2**30)))
+    fraction = size - dialect.whole(size)  # squared, or values that change rows would leave the sum as it was
+    checksum = sa.func.sum(dialect.whole(fraction * fraction * number(2**30)))
     sums: dict[str, Sql] = {"n": sa.func.count(), "checksum": checksum}
     keys = dict(selection.keys)
     for flag in ("replaced", "conflict"):
