@@ -1,5 +1,6 @@
 """DuckDB, which also reads the files."""
 
+import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -56,6 +57,8 @@ class DuckDB(Dialect):
 
     def has_repeats(self, session: "Session", ids: Select) -> bool:
         """Sorting hashes in NumPy is five times as quick as grouping. A collision only costs the careful query."""
+        if "numpy" not in sys.modules:  # a run with nothing due is quicker without the import
+            return super().has_repeats(session, ids)
         import numpy as np
 
         from evalcore.warehouse.cells import as_numpy
