@@ -61,7 +61,7 @@ def backfill_flow(
         config: The path of the configuration file.
         monitors: The monitors, by name. Default: all.
         now: Act as at this date or time: later rows and labels do not exist.
-        restart: Begin again, even if this backfill was interrupted in the last day.
+        restart: Begin again, even if this backfill was interrupted.
         dask: Scan on Dask: "local" for a cluster on this machine, or a scheduler's address.
     """
     jobs = load_jobs(config, monitors, now)

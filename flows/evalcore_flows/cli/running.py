@@ -28,7 +28,7 @@ def backfill(
     end
         The date or time before which it ends.
     restart
-        Begin again, even if this backfill was interrupted in the last day.
+        Begin again, even if this backfill was interrupted.
     """
     jobs = load_jobs(config, monitors, now)
     return _each(
