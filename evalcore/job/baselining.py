@@ -46,23 +46,28 @@ def renew_baseline(job: Job, feed: Feed, history: History) -> History:
     classes = classes_of(job, feed, history)
     make_rule(job.monitor, catalogue(job.monitor, classes))  # refuses wrong settings before anything is stored
     context = context_of(job.monitor, classes)
-    last = history.baselines[-1] if history.baselines else None
-    draft = last if last and not last.frozen and last.source_digest == job.baseline_source else None
-    taken_at = draft.taken_at if draft else job.now
+    taken_at, applies_from = _dates(job, history)
     if source.counts:
         pulled = reduce_scans(job.monitor.model_kind.recipe, [(0, _scan_of(source.counts))], context)
         baseline = _pooled(job, pulled, context, [0, 0], waited=True)
     else:
         baseline = _from_rows(job, source, feed, context, taken_at)
     history = remember(job, history, classes)
-    # Windows from before a retraining stay judged by the baseline of their own model.
-    applies_from = period[1] if period else history.end and min(history.end, job.monitor.calendar.floor(job.now))
-    applies_from = draft.applies_from if draft else applies_from
     record = BaselineRecord(
         0, baseline.id, job.baseline_source, _title(source), baseline.frozen, taken_at, applies_from, job.definition
     )
     with job.store.lock(f"{job.name}.baseline"), job.store.writing() as connection:
         return replace(history, baselines=monitors.add_baseline(connection, job.name, record, to_json(baseline)))
+
+
+def _dates(job: Job, history: History) -> tuple[int, int | None]:
+    """When it was first taken, and from when it applies: earlier windows stay with the baseline of their own model."""
+    last = history.baselines[-1] if history.baselines else None
+    if last and not last.frozen and last.source_digest == job.baseline_source:
+        return last.taken_at, last.applies_from
+    if period := job.monitor.baseline_period:
+        return job.now, period[1]
+    return job.now, None if history.end is None else min(history.end, job.monitor.calendar.floor(job.now))
 
 
 def _title(source: BaselineSource) -> str:

@@ -50,10 +50,14 @@ class Surveyor:
         if oldest is None or not self._has_shrunk(oldest, due):
             return None
         span = survey.time_span(self.session, self.feed)
-        before = [each for each in filled if span is None or each.window_start <= span[0]]
-        if span and before and before[-1].window_end > span[0] and not self._has_shrunk(before[-1], due):
-            before.pop()
-        return before[-1].window_end if before else None
+        if span is None:
+            return filled[-1].window_end
+        gone = [each for each in filled if each.window_end <= span[0]]
+        cut = next((each for each in filled if each.window_start < span[0] < each.window_end), None)
+        # With no other sign of a purge, fewer rows under a new definition are that definition's doing.
+        if cut and (gone or cut.definition == self.feed.monitor.definition) and self._has_shrunk(cut, due):
+            return cut.window_end
+        return gone[-1].window_end if gone else None
 
     def _has_shrunk(self, window: Stored, due: Mapping[int, Work]) -> bool:
         work = due.get(window.window_start)

@@ -1,0 +1,143 @@
+"""Where a baseline comes from, when it is frozen, and which windows it judges."""
+
+import pandas as pd
+import pytest
+from sklearn.metrics import recall_score
+
+from support.operations import FORTNIGHT, add_with_labels, backfill, column, late_labels, run
+from support.simulation import binary, day
+
+COUNTS = {"counts": {"tp": 70, "fp": 90, "fn": 30, "tn": 810}}
+RETRAINED = {"counts": {"tp": 90, "fp": 90, "fn": 10, "tn": 810}}
+
+
+def recalls(workspace):
+    """The baseline's recall beside each window."""
+    return pytest.approx(list(workspace.metrics("baseline_value").recall))
+
+
+def recall_of(rows):
+    return recall_score(rows.label, rows.pred)
+
+
+def frozen(workspace):
+    return list(workspace.read("baselines").sort_values("number").frozen)
+
+
+def set_baseline(workspace, source):
+    workspace.config["monitors"]["m"]["baseline"] = source
+
+
+@pytest.mark.parametrize("dropped", [[], ["ts"], ["ts", "id"], ["label"], ["label", "ts"]], ids=str)
+def test_a_file_as_baseline_needs_only_outputs_and_a_way_to_its_labels(workspace, rng, dropped):
+    rows = binary(rng, [200] * 16)
+    holdout = {"file": workspace.save("holdout", rows[:2800].drop(columns=dropped))}
+    add_with_labels(workspace, rows[2800:], rows[["id", "label"]], baseline=holdout)
+    run(workspace, 16)
+    assert recalls(workspace) == [recall_of(rows[:2800])] * 2
+    assert workspace.statuses("mcnemar") == ["ok"] * 2
+    assert frozen(workspace) == [True]
+
+
+def test_a_table_as_baseline_is_frozen_when_first_used(workspace, rng, postgres_url):
+    rows, holdout = binary(rng, [200] * 3), binary(rng, [2000]).drop(columns="ts")
+    holdout.to_sql("holdout", postgres_url)
+    workspace.config["warehouse"] = postgres_url
+    workspace.add(rows, baseline={"table": "holdout"})
+    run(workspace, 2)
+    holdout.assign(pred=0).to_sql("holdout", postgres_url, if_exists="replace")
+    run(workspace, 3)
+    assert recalls(workspace) == [recall_of(holdout)] * 3
+
+
+@pytest.mark.parametrize("source", ["period", "dated file", "undated file"])
+def test_a_baseline_is_frozen_only_once_its_labels_are_in(workspace, rng, source):
+    rows = binary(rng, [200] * 20)
+    holdout = rows[:2800].drop(columns=["label"] + ["ts"] * (source == "undated file"))
+    baseline = FORTNIGHT if source == "period" else {"file": workspace.save("holdout", holdout)}
+    add_with_labels(workspace, rows, late_labels(rows, 3, 1), baseline=baseline, start=day(14))
+    assert "labels are not all in" in run(workspace, 15).notes[0]
+    assert frozen(workspace) == [False]
+    run(workspace, 18)
+    assert frozen(workspace) == [True]
+    assert recalls(workspace) == [recall_of(rows[:2800])] * 4
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_baseline_whose_labels_never_all_come_is_frozen_after_the_delay(workspace, rng, dated):
+    rows = binary(rng, [200] * 18)
+    baseline = FORTNIGHT if dated else {"file": workspace.save("holdout", rows[:2800].drop(columns=["label", "ts"]))}
+    add_with_labels(workspace, rows, rows[["id", "label"]][10:], baseline=baseline, label_delay="2d")
+    for now, expected in (14, False), (15, False), (16, True):
+        run(workspace, now)
+        assert frozen(workspace) == [expected]
+
+
+def test_nothing_is_due_while_the_baseline_period_runs(workspace, rng):
+    workspace.add(binary(rng, [100] * 10), baseline=FORTNIGHT)
+    assert "runs until 2026-01-15" in workspace.run(10)
+    assert "cannot be taken yet" in workspace.call("baseline", "--now", day(10), expect=2)
+
+
+@pytest.mark.usefixtures("on_each_store")
+def test_the_command_takes_a_changed_file_again_and_old_windows_keep_theirs(workspace, rng):
+    first, second = binary(rng, [2000]), binary(rng, [2000], auc=0.95)
+    workspace.add(binary(rng, [200] * 4), baseline={"file": workspace.save("holdout", first)})
+    run(workspace, 2)
+    assert "Baseline 1" in workspace.call("baseline")
+    workspace.save("holdout", second)
+    assert "Baseline 2" in workspace.call("baseline")
+    run(workspace, 4)
+    expected = [recall_of(first)] * 2 + [recall_of(second)] * 2
+    assert recalls(workspace) == expected
+    backfill(workspace, 0, 4, now=4)
+    assert recalls(workspace) == expected
+    assert frozen(workspace) == [True, True]
+
+
+def test_changed_counts_apply_to_later_windows_unless_asked_to_reach_back(workspace, rng):
+    workspace.add(binary(rng, [200] * 4), baseline=COUNTS)
+    run(workspace, 3)
+    set_baseline(workspace, RETRAINED)
+    run(workspace, 4)
+    assert recalls(workspace) == [0.7, 0.7, 0.7, 0.9]
+    workspace.call("baseline", "--now", day(1))
+    run(workspace, 4)
+    assert recalls(workspace) == [0.7, 0.9, 0.9, 0.9]
+
+
+def test_a_new_period_leaves_history_alone_while_it_runs_and_applies_from_its_end(workspace, rng):
+    rows = binary(rng, [200] * 24)
+    workspace.add(rows, baseline=FORTNIGHT)
+    run(workspace, 17)
+    set_baseline(workspace, {"start": day(17), "end": day(21)})
+    assert run(workspace, 19).windows == {"final": 2}
+    run(workspace, 24)
+    assert recalls(workspace) == [recall_of(rows[:2800])] * 7 + [recall_of(rows[3400:4200])] * 3
+
+
+def test_a_period_that_is_changed_before_it_was_frozen_applies_from_its_own_end(workspace, rng):
+    rows = binary(rng, [200] * 24)
+    add_with_labels(workspace, rows, late_labels(rows), baseline=FORTNIGHT)
+    run(workspace, 17)
+    for end, now in (18, 19), (20, 24):
+        set_baseline(workspace, {"start": day(16), "end": day(end)})
+        run(workspace, now)
+    assert recalls(workspace) == [recall_of(rows[:2800])] * 6 + [recall_of(rows[3200:4000])] * 4
+    assert frozen(workspace) == [True, True]
+
+
+def test_a_first_baseline_judges_all_of_history_and_its_removal_none(workspace, rng):
+    workspace.add(binary(rng, [200] * 3))
+    run(workspace, 3)
+    set_baseline(workspace, COUNTS)
+    run(workspace, 3)
+    assert recalls(workspace) == [0.7] * 3
+    set_baseline(workspace, None)
+    run(workspace, 3)
+    assert pd.isna(column(workspace, "baseline_id")).all()
+
+
+def test_an_empty_period_is_refused_with_the_times_that_there_are(workspace, rng):
+    workspace.add(binary(rng, [100] * 3), baseline={"start": day(-9), "end": day(-2)})
+    assert "They run from 2026-01-01" in workspace.run(3, expect=2)
