@@ -136,7 +136,7 @@ def _check_expectations(findings: Findings, monitor: Monitor, summary: Summary |
     if summary is None:  # the profile's columns are unknown, so take those that are asked for
         profile: dict[str, float | None] = {name: 0 for each in monitor.expectations for name in each.columns}
         summary = Summary(0, 0, True, profile | {"n_predictions": 0}, [], [], np.zeros((0, 0)), np.zeros((0, 0)))
-    bounds, sound = DataBounds({}, np.ones(1, bool)), []
+    bounds, sound = DataBounds({}, np.zeros(1)), []
     for expectation in monitor.expectations:
         with findings.attempt():
             validate(bounds, [summary], [expectation])

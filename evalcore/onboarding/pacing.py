@@ -1,5 +1,6 @@
 """What the traffic allows: the window's length, a baseline period, and segments."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from evalcore.config.loading import UNDECIDED
 from evalcore.onboarding.columns import CHALLENGER, OUTCOME, PREDICTED, SCORE, Column, names_of
 from evalcore.onboarding.draft import Draft
 from evalcore.warehouse import survey
+from evalcore.warehouse.dialects.base import Sql
 from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.selection import Scope, Selector
 from evalcore.warehouse.session import Session
@@ -121,27 +123,27 @@ def _first_period(windows: Sequence[Window], length: str) -> tuple[int, int, str
 def _marked_period(
     session: Session, feed: Feed, columns: Sequence[Column], windows: Sequence[Window]
 ) -> tuple[int, int, str] | None:
-    """The windows that lie wholly before the first row that is not marked as the baseline's, if any are."""
+    """The windows of the first stretch of rows that a column marks as the baseline's, if one does."""
     timeline, relation = feed.timeline, feed.predictions
     assert timeline is not None
-    for column in columns:
-        marks = [value for value in column.sample if spelling(value) in _REFERENCE] if _marks_periods(column) else []
-        if marks:
-            others = relation.select(sa.func.min(timeline.seconds)).where(relation[column.name] != marks[0])
-            [(first,)] = session.rows(others)
-            if period := [each for each in windows if first and each.end <= timeline.instant(float(first))]:
+
+    def first_where(*conditions: Sql) -> float:
+        [(first,)] = session.rows(relation.select(sa.func.min(timeline.seconds)).where(*conditions))
+        return -math.inf if first is None else timeline.instant(float(first))
+
+    for name, mark in period_marks(columns).items():
+        if (start := first_where(relation[name] == mark)) > -math.inf:
+            end = first_where(relation[name] != mark, ~timeline.before(math.floor(start)))
+            if period := [each for each in windows if start < each.end <= end]:
                 rows = counted(sum(window.labelled for window in period), "labelled row")
-                return period[0].start, period[-1].end, f"where {column.name} is {marks[0]!r}: {rows}"
+                return period[0].start, period[-1].end, f"where {name} is {mark!r}: {rows}"
     return None
 
 
-def _marks_periods(column: Column) -> bool:
-    return column.type == "text" and column.says({"period", "partition", "split"})
-
-
-def period_markers(columns: Sequence[Column]) -> list[str]:
-    """The columns that `choose_pace` needs in its feed."""
-    return names_of(filter(_marks_periods, columns))[:1]
+def period_marks(columns: Sequence[Column]) -> dict[str, object]:
+    """Each column that marks a baseline, and its mark. `choose_pace` needs them in its feed."""
+    named = [column for column in columns if column.type == "text" and column.says({"period", "partition", "split"})]
+    return {column.name: value for column in named for value in column.values if spelling(value) in _REFERENCE}
 
 
 def _choose_segments(draft: Draft, columns: Sequence[Column], usual_rows: float) -> None:

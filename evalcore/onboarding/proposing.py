@@ -21,7 +21,7 @@ from evalcore.onboarding import roles
 from evalcore.onboarding.columns import Column, columns_of
 from evalcore.onboarding.draft import Ask, Draft, line
 from evalcore.onboarding.outputs import Outputs
-from evalcore.onboarding.pacing import choose_pace, leave_pace_open, period_markers
+from evalcore.onboarding.pacing import choose_pace, leave_pace_open, period_marks
 from evalcore.warehouse.feed import Feed, open_feed
 from evalcore.warehouse.session import FILES, connect
 
@@ -93,7 +93,7 @@ def _infer(draft: Draft, names: Mapping[str, str | None], url: SecretStr | None)
 
 def _feed(draft: Draft, columns: list[Column], url: SecretStr | None) -> Feed | None:
     """None where too much is undecided to read the rows."""
-    settings: dict[str, Any] = draft.settings() | {"segments": period_markers(columns)}
+    settings: dict[str, Any] = draft.settings() | {"segments": list(period_marks(columns))}
     if "labels.missing" in draft.undecided:  # the likelier answer, for counting the labelled rows
         settings["labels"]["missing"] = "negative"
     try:

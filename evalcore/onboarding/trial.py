@@ -103,7 +103,7 @@ class Trial:
             self.findings.warning(f"`start` is {monitor.start}, after the last prediction")
         if moment := replay_moment(monitor.calendar, span[1], self.now):
             self.findings.warning(
-                f"the predictions have ended, so `run` will report missing data. To replay them, give it --now {moment}"
+                f"the predictions have ended, so `run` will find empty windows. To replay them, give it --now {moment}"
             )
         return span
 

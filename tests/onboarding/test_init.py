@@ -161,8 +161,8 @@ def test_the_baseline_is_where_the_labels_are(init, rows):
 
 
 def test_a_marked_reference_period_is_the_baseline_and_no_segment(init, rows):
-    monitor = init(rows.assign(period=np.where(rows.ts < day(12), "reference", "analysis")))
-    assert monitor["baseline"] == {"start": day(0), "end": day(12)}
+    monitor = init(rows.assign(period=np.select([rows.ts < day(9), rows.ts < day(21)], ["train", "reference"], "live")))
+    assert monitor["baseline"] == {"start": day(9), "end": day(21)}
     assert "segments" not in monitor
 
 
