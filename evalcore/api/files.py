@@ -1,18 +1,17 @@
 """Every metric of one file, whose columns are found by their usual names unless they are given."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
-from evalcore.api.columns import Columns
 from evalcore.api.evaluating import evaluate
-from evalcore.api.inference import has_fractions
+from evalcore.api.inference import MOST_LABELS, has_fractions, two_classes
 from evalcore.api.result import Evaluation
-from evalcore.classes import spelling
+from evalcore.classes import names_found
 from evalcore.errors import InputError, listing, nearest
 from evalcore.kinds import KINDS, REGRESSION
 from evalcore.warehouse.files import Role, as_parquet, file_columns
@@ -58,14 +57,14 @@ class _File:
     def __init__(self, path: str) -> None:
         self.path, self.names = path, file_columns(path)
 
-    def refuse(self, problem: str, key: str) -> str:
+    def refuse(self, problem: str, key: str) -> NoReturn:
         raise InputError(f"{problem}, so give `{key}`. The columns of {self.path} are {listing(self.names, 40)}.")
 
     def usual(self, key: str) -> str | None:
         found = [name for name in self.names if _plain(name) in USUAL_NAMES[key]]
-        return (
-            self.refuse(f"{listing(found)} could each be `{key}`", key) if len(found) > 1 else next(iter(found), None)
-        )
+        if len(found) > 1:
+            self.refuse(f"{listing(found)} could each be `{key}`", key)
+        return found[0] if found else None
 
     def read(self, roles: Mapping[str, Role]) -> pd.DataFrame:
         spelt = {name: self._spelt(name) for name in roles}
@@ -81,6 +80,9 @@ class _File:
             frame = connection.execute(f"SELECT {', '.join(map(identifier, spelt.values()))} {rows}").df()
         return frame.set_axis(list(spelt), axis=1)
 
+    def labels(self, name: str) -> list[object]:
+        return list(self.read({name: "label"})[name].dropna().unique()[:MOST_LABELS])
+
     def _spelt(self, name: str) -> str:
         if found := find_column(name, self.names):
             return found
@@ -94,28 +96,22 @@ def _find_output(file: _File, options: Mapping[str, Any]) -> dict[str, Any]:
         key: name for key in keys if (kind is None or key in kind.outputs) and (name := file.usual(key))
     }
     if {"threshold", "positive"}.isdisjoint(options) and (kind is None or "scores" in kind.outputs):
-        labels = options.get("classes") or _labels(file, options["actual"])
-        if len(labels) > 2 and (scores := _class_columns(file, labels)):
-            found = {key: name for key, name in found.items() if key != "score"} | {"scores": scores}
-        elif len(labels) > 2 and "predicted" in found and len(_labels(file, found["predicted"])) > 2:
-            found.pop("score", None)  # a lone score cannot speak for several classes
+        labels = names_found(dict.fromkeys(options.get("classes") or file.labels(options["actual"]), 1))
+        if not two_classes(labels):
+            if scores := _class_columns(file, labels):
+                found["scores"] = scores
+            if scores or "predicted" in found:
+                found.pop("score", None)  # a lone score cannot speak for several classes
     if not found:
         file.refuse("no column has a usual name for the model's output", "predicted` or `score")
     return found
 
 
-def _labels(file: _File, name: str) -> list[str]:
-    """The classes among a column's first distinct values."""
-    column = file.read({name: "label"})[name]
-    return list(Columns(None).coded(name, column.drop_duplicates().iloc[:1000]).names.values())
-
-
-def _class_columns(file: _File, labels: Sequence[str]) -> dict[str, str] | None:
+def _class_columns(file: _File, labels: Mapping[str, str]) -> dict[str, str] | None:
     """A score column for every class, all named in one way."""
     names = {_plain(name): name for name in file.names}
     ways = [
-        {label: names.get(prefix + _plain(spelling(label) or ""), "") for label in sorted(labels, key=str)}
-        for prefix in CLASS_PREFIXES
+        {labels[plain]: names.get(prefix + _plain(plain), "") for plain in sorted(labels)} for prefix in CLASS_PREFIXES
     ]
     found = [way for way in ways if all(way.values())]
     if len(found) > 1:

@@ -1,6 +1,7 @@
 """The kind of model and its classes, where the caller has not said."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,31 +14,33 @@ from evalcore.kinds import BINARY, MULTICLASS, Kind
 
 _ROWS_TO_TELL_BY = 2000
 _MOST_WHOLE_CLASSES = 20
-_MOST_VALUES = 1000
+MOST_LABELS = 1000
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")  # as `spelling` writes one
 
 
-def _numbers(values: Collection[Any]) -> list[float] | None:
-    """The distinct values that are not missing, or None if one is text."""
-    try:
-        return [float(plain) for plain in set(map(spelling, values)) if plain]
-    except ValueError:
-        return None
+def _numbers(spellings: Iterable[str | None]) -> list[float]:
+    return [float(plain) for plain in spellings if plain and _NUMBER.fullmatch(plain)]
 
 
 def has_fractions(column: "pd.Series[Any]") -> bool:
-    """Whether it holds measurements, not classes."""
-    numbers = _numbers(column.dropna().iloc[:_ROWS_TO_TELL_BY].unique()) or []
-    return any(number % 1 > 0 for number in numbers)
+    """Whether it holds measurements, not classes. A few cells of text do not change that."""
+    spellings = set(map(spelling, column.dropna().iloc[:_ROWS_TO_TELL_BY].unique()))
+    numbers = _numbers(spellings)
+    return 2 * len(numbers) > len(spellings) and any(number % 1 for number in numbers)
+
+
+def two_classes(spellings: Collection[str]) -> bool:
+    """Beside 0 and 1, values such as 0.5 and `-` are strays, where 2 would be a class."""
+    return len(spellings) <= 2 or {number for number in _numbers(spellings) if not number % 1} == {0, 1}
 
 
 def kind_of_values(actual: Coded, predicted: Coded) -> Kind:
     """For predictions with no fractions. Many whole numbers may be classes or counts, so they are refused."""
-    values = [*actual.values, *predicted.values]
-    if len(values) <= 2 * _MOST_VALUES:
-        found = len({*actual.names, *predicted.names})
-        if found <= 2:
+    if max(len(actual.values), len(predicted.values)) <= MOST_LABELS:
+        found = {*actual.names, *predicted.names}
+        if two_classes(found):
             return BINARY
-        if found <= _MOST_WHOLE_CLASSES or _numbers(values) is None:
+        if len(_numbers(found)) <= _MOST_WHOLE_CLASSES:
             return MULTICLASS
     raise InputError("so many different values may be classes or amounts: set `kind` to multiclass or regression")
 
@@ -46,7 +49,7 @@ def classes_of(
     kind: Kind, positive: object | None, declared: Sequence[object] | None, actual: Coded, predicted: Coded | None
 ) -> tuple[str, ...]:
     for key, column in (("actual", actual), ("predicted", predicted)):
-        if column and len(column.values) > _MOST_VALUES:
+        if column and len(column.values) > MOST_LABELS:
             raise InputError(
                 f"`{key}` holds {len(column.values) - 1:,} different values, too many for classes. "
                 "Give probabilities as `score`, and for amounts set `kind` to regression."

@@ -68,6 +68,7 @@ def test_spellings_gaps_and_stray_labels():
     ("actual", "predicted", "kind"),
     [
         ([0, 1, 1], [0.0, 1.0, np.nan], "binary"),
+        ([0, 1, 0.5, "-"], [0, 1, 1, "-"], "binary"),
         (list("abc"), list("cab"), "multiclass"),
         ([1, 2, 3], [3.0, 1.0, 2.0], "multiclass"),
         ([1, 2, 3], [1.5, 2, 2.5], "regression"),

@@ -36,6 +36,13 @@ def test_usual_names_are_found_and_said(evaluate, rows):
     assert f"{sk.roc_auc_score(rows.label, rows.score):.3f}" in said and "diagnostic_odds_ratio" in said
 
 
+def test_a_stray_row_leaves_a_binary_model_binary(evaluate, rows):
+    rows = rows.astype({"label": object, "pred": object})
+    rows.loc[0, ["label", "pred"]] = "-"
+    said = evaluate(rows)
+    assert said.startswith("Binary") and "roc_auc" in said and "outside the classes: '-'" in said
+
+
 def test_two_candidates_are_never_chosen_between(evaluate, rows):
     rows["target"] = 1 - rows.label
     assert "'label', 'target' could each be --actual" in evaluate(rows, expect=2)
@@ -77,6 +84,7 @@ def test_regression_with_decimal_commas(evaluate, rng):
         (lambda rows: rows, ["--score", "scor"], "Did you mean 'score'"),
         (lambda rows: rows.assign(score="high"), [], "not a number"),
         (lambda rows: rows.assign(pred=rows.score).drop(columns="score"), [], "probabilities as --score"),
+        (lambda rows: rows[["id"]].assign(label=rows.score, pred=["#DIV/0!", *rows.score[1:]]), [], "#DIV/0!"),
         (lambda rows: rows[:0], [], "no rows"),
     ],
 )

@@ -108,7 +108,7 @@ def _cases():
 CASES = dict(_cases())
 
 
-def sample_of(rows, sizes=None, repeats=None):
+def sample_of(rows, sizes=None, repeats=None, binned=False):
     """With `repeats`, each entry stands for so many rows, as when a warehouse has counted them."""
     weight = rows.weight
     square = None if weight is None else weight**2
@@ -118,7 +118,7 @@ def sample_of(rows, sizes=None, repeats=None):
     def of(model):
         groups = Groups.of_sizes([len(rows)] if sizes is None else sizes)
         entries = Entries(groups, rows.actual, model.predicted, None, repeats, weight, square)
-        return Sample(entries, tuple(replace(entries, score=score) for score in model.scores.T))
+        return Sample(entries, tuple(replace(entries, score=score) for score in model.scores.T), binned=binned)
 
     return replace(of(rows.champion), challenger=of(rows.challenger))
 

@@ -11,7 +11,7 @@ from evalcore.metrics.evaluation import ESTIMATE_ERROR
 from evalcore.metrics.multiclass import MOST_PAIRS
 
 PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
-FIRST = ("ratios", "balance", "ranking", "calibration", "binary", "matrix", "multiclass", "residuals", "paired")
+FIRST = ("ratios", "balance", "ranking", "calibration", "binary", "drift", "matrix", "multiclass", "residuals")
 
 INTRODUCTION = """\
 # Metrics

@@ -105,6 +105,15 @@ def test_rows_of_no_weight_change_nothing(kind):
     assert_same(figures_of(rows[rows.weight > 0]), usual(f"{kind}, zero weights"))
 
 
+@every_kind
+def test_binned_rows_give_the_same_figure_or_a_reason(kind):
+    binned = figures_of(CASES[kind], binned=True)
+    assert_well_formed(binned)
+    given = {key: value for key, value in by_key(binned).items() if not np.isnan(value)}
+    assert_close(given, by_key(usual(kind)))
+    assert all((name, "(all)") in given for name in KINDS[kind].headline)
+
+
 def assert_well_formed(figures):
     lowest, highest = np.array([metric.range for metric in figures.metrics]).T
     chain = lowest - 1e-12, figures.low, figures.value, figures.high, highest + 1e-12
