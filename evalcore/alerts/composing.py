@@ -7,7 +7,7 @@ from evalcore.alerts.incident import RUN, Incident, Record, firing
 from evalcore.alerts.message import Message, Reason
 from evalcore.calendar import utc
 from evalcore.config.monitor import Monitor
-from evalcore.verdict import Verdict
+from evalcore.verdict import Finding, Opinion, Verdict
 from evalcore.wording import counted, percent, sentence
 
 _MOST_OTHERS = 3
@@ -22,18 +22,25 @@ def describe(
         return incident
     source, (start, opinion) = next(iter(breaches.items()))
     worst, calendar = opinion.findings[0], monitor.calendar
-    others = [finding.text for _, each in breaches.values() for finding in each.findings if finding is not worst][
-        :_MOST_OTHERS
-    ]
-    if (more := sum(each.breaches for _, each in breaches.values()) - len(others) - 1) > 0:
-        others.append(f"and {counted(more, 'more check')}")
+    others = _others(worst, [each for _, each in breaches.values()])
     since = f"{calendar.written(incident.since)} ({monitor.timezone})"
     if source != RUN and start != incident.since:
         since += f", and still so in the window of {calendar.written(start)}"
-    facts = [("Since", since), *worst.facts, *([("Also", sentence("; ".join(others)))] if others else [])]
+    facts = [("Since", since), *worst.facts, *([("Also", others)] if others else [])]
     if source != RUN:
         facts += _data_facts(incident, verdicts[start])
     return replace(incident, summary=worst.text, facts=tuple(facts))
+
+
+def _others(worst: Finding, opinions: list[Opinion]) -> str:
+    """The other breaches in brief: one for each check, and a count of the rest."""
+    by_check = {worst.key.split()[0]: worst}
+    for finding in (finding for opinion in opinions for finding in opinion.findings):
+        by_check.setdefault(finding.key.split()[0], finding)
+    shown = [finding.text for finding in list(by_check.values())[1 : 1 + _MOST_OTHERS]]
+    if more := sum(opinion.breaches for opinion in opinions) - len(shown) - 1:
+        shown.append(f"{counted(more, 'more check')} in breach")
+    return sentence("; ".join(shown))
 
 
 def _data_facts(incident: Incident, verdict: Verdict) -> list[tuple[str, str]]:

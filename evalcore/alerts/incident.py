@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 from evalcore.alerts.channels import Channel
@@ -66,7 +67,8 @@ def advance(
         relapse = last and last.resolved_at is not None and now - last.resolved_at <= _RELAPSE_WINDOWS * window
         key = f"evalcore-{monitor}-{kind}-{utc(now):%Y%m%dT%H%M}-{number}"
         clear = CLEAR_WINDOWS_AFTER_RELAPSE if relapse else CLEAR_WINDOWS
-        last = Incident(key, kind, number, worst.severity, worst.since, now, clear, {}, [])
+        *_, (_, first) = takewhile(lambda each: each[1].status == "breach", records[next(iter(breaches))])
+        last = Incident(key, kind, number, worst.severity, first.findings[0].since, now, clear, {}, [])
     leading = [opinion.findings[0].key for _, opinion in breaches.values()]
     return replace(
         last,

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from evalcore.checks.evidence import Evidence, weigh
 from evalcore.checks.reference import Reference, fit_reference
-from evalcore.checks.rule import DATA_SHARE, DRIFT, ESTIMATED, Rule, Watch
+from evalcore.checks.rule import DATA_SHARE, DRIFT, Rule, Watch
 from evalcore.checks.summary import Baseline, Series, Summary, aligned
 from evalcore.metrics.arrays import Floats, Mask, combine
 from evalcore.metrics.drift import DRIFT_BINS
@@ -28,8 +28,9 @@ class Comparison:
 
     watch: Watch
     evidence: Evidence
-    level: Floats
-    """The baseline's, shaped (segment, class)."""
+    reference: Reference
+    """Shaped (segment, class)."""
+    usable: Mask
     margin: Floats
     """How far the evidence is past its threshold."""
     lingering: Mask
@@ -68,14 +69,20 @@ class Comparer:
         reference, shape = self._reference(watch), (len(self.segments), len(watch.keys))
         value = np.where(usable[:, None], value, np.nan)
         flat = weigh(value, size, first, reference, watch.shape, watch.worse, self.rule.spans)
-        evidence = combine(lambda arrays: arrays[0].reshape(-1, *shape), [flat])
+
+        def by_class(arrays: list[Floats]) -> Floats:
+            return arrays[0].reshape(*arrays[0].shape[:-1], *shape)
+
+        evidence = combine(by_class, [flat])
         parts = len(self.segments) - 1
         share = np.array([1 - _SEGMENTS_SHARE * bool(parts)] + [_SEGMENTS_SHARE / max(parts, 1)] * parts)[:, None]
         tests = _LOOKS_PER_SPAN * len(self.rule.spans) * (1 if watch.worse else 2)
         level = (self._per_weight * watch.weight * share / len(watch.keys) if watch.weight else _TRUST_LEVEL) / tests
         lingering = evidence.decided & (evidence.lingering_z > -ndtri(np.minimum(level * _LINGERING, 0.05)))
         p = np.where(evidence.decided, np.minimum(ndtr(-evidence.plain_z) * tests, 1), np.nan)
-        return Comparison(watch, evidence, reference.level.reshape(shape), evidence.z + ndtri(level), lingering, p)
+        return Comparison(
+            watch, evidence, combine(by_class, [reference]), usable, evidence.z + ndtri(level), lingering, p
+        )
 
 
 def _as_tested(watch: Watch, value: Floats, size: Floats) -> tuple[Floats, Floats]:
@@ -89,7 +96,3 @@ def _as_tested(watch: Watch, value: Floats, size: Floats) -> tuple[Floats, Float
 
 def as_shown(watch: Watch, value: float) -> float:
     return max(value, 0) ** 2 if watch.name == DRIFT else value
-
-
-def is_estimate(watch: Watch) -> bool:
-    return watch.name.startswith(ESTIMATED)

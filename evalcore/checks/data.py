@@ -72,8 +72,8 @@ class Outcome:
 @dataclass(frozen=True)
 class DataBounds:
     checks: dict[str, Bound]
-    labels_in: Mask
-    """Per window, the earlier ones too: whether the labels still missing are too few to bias a verdict."""
+    pending: Floats
+    """`Readiness.pending`, for the earlier windows too."""
 
 
 def _applies(check: RowCheck, rule: Rule, baseline: Baseline | None) -> bool:
@@ -111,25 +111,28 @@ def data_bounds(
     first, healthy = len(earlier), baseline.windows if baseline else []
     z = -1.1 * float(ndtri(rule.budget * DATA_SHARE / 3))
     complete = np.array([bool(summary and summary.complete) for summary in summaries])
-    bounds, labels_in = {VOLUME: _volume(rule, healthy, summaries, earlier, z)}, complete
+    bounds, pending = {VOLUME: _volume(rule, healthy, summaries, earlier, z)}, np.zeros(len(summaries))
     for check in (check for check in ROW_CHECKS if _applies(check, rule, baseline)):
-        share, rows, coverage = _shares(summaries, check), _rows(summaries, check), check.name == COVERAGE
-        settled = np.where(complete, share, np.nan) if coverage else share
-        usual, spread = _usual(_shares(healthy, check), _rows(healthy, check), settled)
-        if coverage:
-            lagged = usual if healthy else delayed(usual, rule.delay_windows)
-            # Labels that come late are not a fair sample. They can only be ignored beside the rarest class.
-            pending = (share - np.nan_to_num(lagged)) * rows
-            labels_in = complete | (pending <= 0.1 * profile_column(summaries, "n_rarest_class"))
-        least = _LEAST_COVERAGE_FALL * (1 - usual) if coverage else _LEAST_SHARE
-        if check.name == RANGE or not coverage:
+        share, rows = _shares(summaries, check), _rows(summaries, check)
+        judged = np.where(complete, share, np.nan) if check.name == COVERAGE else share
+        usual, spread = _usual(_shares(healthy, check), _rows(healthy, check), judged)
+        if check.name == COVERAGE:
+            never = np.nan_to_num(usual if healthy else delayed(usual, rule.delay_windows)) * rows
+            to_come = np.maximum(share * rows - never - 2 * np.sqrt(never), 0)
+            pending = np.where(complete, 0, to_come / profile_column(summaries, "n_rarest_class"))
+            most = _most(usual, spread, rows, z, _LEAST_COVERAGE_FALL * (1 - usual))
+            most = np.where(np.isnan(usual), 1 - 0.5 / rows, most)  # with nothing to go by, only none at all is wrong
+        else:
             usual = np.nan_to_num(usual) * (check.name != RANGE)
-        reach = _angle(usual) + z * np.sqrt(spread + 1 / (4 * rows))
-        most = np.maximum(np.sin(np.minimum(reach, np.pi / 2)) ** 2, usual + least)
-        if coverage:  # with nothing to go by, only no labels at all is surely wrong
-            most = np.where(np.isnan(usual), 1 - 0.5 / rows, most)
-        bounds[check.name] = Bound(most[first:], settled[first:], usual[first:])
-    return DataBounds(bounds, labels_in)
+            most = _most(usual, spread, rows, z, _LEAST_SHARE)
+        bounds[check.name] = Bound(most[first:], judged[first:], usual[first:])
+    return DataBounds(bounds, pending)
+
+
+def _most(usual: Floats, spread: Floats, rows: Floats, z: float, least_rise: Floats | float) -> Floats:
+    reach = _angle(usual) + z * np.sqrt(spread + 1 / (4 * rows))
+    most: Floats = np.maximum(np.sin(np.minimum(reach, np.pi / 2)) ** 2, usual + least_rise)
+    return most
 
 
 def _usual(healthy: Floats, healthy_rows: Floats, history: Floats) -> tuple[Floats, Floats]:

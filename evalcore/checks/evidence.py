@@ -90,14 +90,14 @@ def weigh(
     common = (observed * level_variance + level * variance) / total
     deviance = shape.deviance(observed, common) / variance + shape.deviance(level, common) / level_variance
     z = np.sqrt((freedom - 0.5) * np.log1p(np.maximum(deviance, 0) / freedom))  # Student's t as a normal deviate
-    z = z * (np.sign((observed - level) * worse) if worse else 1)
+    z = np.copysign(z, shape.harm(observed, level, worse))
     z -= _LONG_POOL_HANDICAP * np.log2(np.maximum(np.array(spans) / _LONG_POOL, 1))[:, None, None]
     z = np.where((pools.size >= LEAST_SIZE - 1e-6) & np.isfinite(z), z, -np.inf)
     z[_recovered(z, pools, variance * reference.unit)] = 0
 
     own, typical = np.where(known[first:], sizes[first:], 0), reference.typical_size
     enough = (own >= _LEAST_OWN_SIZE) | ((own >= typical / 2) & (own * typical > 0))
-    harm = pools.mean * worse if worse else np.abs(pools.mean)
+    harm = shape.harm(observed, reference.level, worse)
     material = np.where(harm >= reference.least, z, 0)
     best = material.argmax(0)
     strongest, mean, mean_variance, size = (
@@ -132,8 +132,12 @@ def _sharpened(reference: Reference, before: _Pools, spread: Floats) -> tuple[Fl
 
 
 def _recovered(z: Floats, pools: _Pools, variance: Floats) -> Mask:
-    """The pools whose latest windows are clearly better than their earlier ones, and nearer to the baseline."""
+    """The pools whose latest windows are clearly better than their earlier ones, and nearer to the baseline.
+
+    The strongest pool dates the change best, so where it has recovered, so has every pool that reaches as far back.
+    """
     recovered, sums = np.zeros(z.shape, bool), (pools.weight, pools.shift, variance * pools.weight**2)
+    strongest, longest_clean = z.argmax(0), np.full(z.shape[1:], len(z))
     for span in range(1, len(z)):
         window, series = np.nonzero(z[span] > 1)
         weight, shift, scatter = (part[:span, window, series] for part in sums)
@@ -143,5 +147,8 @@ def _recovered(z: Floats, pools: _Pools, variance: Floats) -> Mask:
         early = early_shift / early_weight
         gain = (early - shift / weight) * np.sign(early)
         error = np.sqrt(np.abs(early_scatter) / early_weight**2 + scatter / weight**2)
-        recovered[span, window, series] = ((gain > _CLEARLY * error) & (gain > np.abs(early) / 2)).any(0)
-    return recovered
+        clean = (gain > _CLEARLY * error) & (gain > np.abs(early) / 2)
+        recovered[span, window, series] = clean.any(0)
+        leads = clean.any(0) & (strongest[window, series] == span)
+        longest_clean[window[leads], series[leads]] = span - 1 - clean[::-1, leads].argmax(0)
+    return recovered | (np.arange(len(z))[:, None, None] > longest_clean)

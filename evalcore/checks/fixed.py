@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.checks.evidence import LEAST_SIZE
-from evalcore.checks.rule import Rule, needs_labels
-from evalcore.checks.summary import Baseline, Summary
+from evalcore.checks.readiness import COULD_BE_LATE_LABELS
+from evalcore.checks.rule import PAIRED_TESTS, Rule, needs_labels
+from evalcore.checks.summary import Baseline, Summary, aligned
+from evalcore.config.monitor import Limit
 from evalcore.metrics.figures import Key
 from evalcore.names import ALL, CheckStatus
 from evalcore.wording import figure, title
 
-CONSTANT = "constant_output"
+CONSTANT, CHALLENGER = "constant_output", "challenger"
 _LEAST_ROWS = 30
 _SIGNIFICANT = 0.05
 
@@ -26,58 +28,68 @@ class Result:
     needs_labels: bool = True
 
 
-def limits(rule: Rule, value: Mapping[Key, float], size: Mapping[Key, float], labelled_rows: float) -> Iterator[Result]:
-    for name, limit in rule.monitor.limits.items():
-        enough = [key for key in rule.limited[name] if not size[key] < LEAST_SIZE and not np.isnan(value[key])]
-        if not enough or (needs_labels(name) and labelled_rows < LEAST_SIZE):
-            yield Result(f"{name}_limit", "unknown", "too few labels", needs_labels=needs_labels(name))
-            continue
-        passed = [
-            f"{title(*key)} is {figure(value[key])}, {side} its limit of {bound:g}"
-            for key in enough
-            for side, bound, sign in (("below", limit.min, -1), ("above", limit.max, 1))
-            if bound is not None and (value[key] - bound) * sign > 0
-        ]
-        yield Result(
-            f"{name}_limit", "breach" if passed else "ok", "; ".join(passed[:3]) or None, None, needs_labels(name)
-        )
-
-
-def _one_score(summary: Summary) -> bool:
+def _has_one_score(summary: Summary) -> bool:
     profile = summary.profile
     enough = (profile["n_predictions"] or 0) - (profile["n_invalid_scores"] or 0) >= _LEAST_ROWS
     return enough and profile.get("score_min") is not None and profile.get("n_varying_scores") == 0
 
 
-def varies(baseline: Baseline | None) -> bool:
-    """Whether one score for a whole window would be new."""
-    return baseline is None or not any(map(_one_score, [baseline.pooled, *baseline.windows]))
+class WholeWindowChecks:
+    def __init__(self, rule: Rule, baseline: Baseline | None) -> None:
+        self._rule, self._has_baseline = rule, baseline is not None
+        self._scores_vary = baseline is None or not any(map(_has_one_score, [baseline.pooled, *baseline.windows]))
+
+    def results(self, window: Summary, mix_moved: bool, pending: float) -> Iterator[Result]:
+        rule = self._rule
+        yield Result(CONSTANT, *self._constant_output(window, mix_moved), needs_labels=False)
+        if rule.limited or rule.monitor.predictions.challenger:
+            value, size = (
+                dict(zip(rule.keys, aligned(window, part, rule.keys)[0], strict=True))
+                for part in (window.value, window.size)
+            )
+            for name, limit in rule.monitor.limits.items():
+                labelled = needs_labels(name)
+                enough = (window.profile["n_labelled" if labelled else "n_predictions"] or 0) >= LEAST_SIZE
+                # A figure with no size of its own has NaN for one.
+                figures = {key: value[key] for key in rule.limited[name] if enough and not size[key] < LEAST_SIZE}
+                yield Result(
+                    f"{name}_limit", *_limit(limit, figures, pending if labelled else 0), needs_labels=labelled
+                )
+            if verdict := challenger_verdict(value):
+                yield verdict
+
+    def _constant_output(self, window: Summary, mix_moved: bool) -> tuple[CheckStatus, str | None]:
+        profile, only_class = window.profile, window.notes.get("only_class")
+        rows = profile["n_predictions"] or 0
+        if self._scores_vary and _has_one_score(window):
+            return "breach", f"the model gave every row the same value, {figure(profile['score_min'])}"
+        # With no baseline, only the labels can show that another class was called for.
+        if only_class and (mix_moved if self._has_baseline else (profile["n_errors"] or 0) >= LEAST_SIZE):
+            return "breach", f"the model gave all {rows:,.0f} rows the class {only_class}"
+        return ("unknown", "too few rows") if rows < _LEAST_ROWS else ("ok", None)
 
 
-def constant_output(summary: Summary, scores_vary: bool, mix_moved: bool | None) -> Result:
-    """`mix_moved` is the verdict on the class mix, or None where there is no baseline for one."""
-    profile, only_class = summary.profile, summary.notes.get("only_class")
-    rows = profile["n_predictions"] or 0
-    if scores_vary and _one_score(summary):
-        detail = f"the model gave every row the same value, {figure(profile['score_min'])}"
-        return Result(CONSTANT, "breach", detail, needs_labels=False)
-    # With no baseline, only the labels can show that another class was called for.
-    if only_class and ((profile["n_errors"] or 0) >= LEAST_SIZE if mix_moved is None else mix_moved):
-        return Result(
-            CONSTANT, "breach", f"the model gave all {rows:,.0f} rows the class {only_class}", needs_labels=False
-        )
-    if rows < _LEAST_ROWS:
-        return Result(CONSTANT, "unknown", "too few rows", needs_labels=False)
-    return Result(CONSTANT, "ok", needs_labels=False)
+def _limit(limit: Limit, figures: Mapping[Key, float], pending: float) -> tuple[CheckStatus, str | None]:
+    if np.isnan(list(figures.values())).all():
+        return "unknown", "undefined, or too few rows"
+    passed = [
+        (abs(value - bound) / max(abs(bound), 1), f"{title(*key)} is {figure(value)}, {side} its limit of {bound:g}")
+        for key, value in figures.items()
+        for side, bound, sign in (("below", limit.min, -1), ("above", limit.max, 1))
+        if bound is not None and (value - bound) * sign > 0
+    ]
+    if passed and max(passed)[0] <= pending:
+        return "unknown", COULD_BE_LATE_LABELS
+    return ("breach", "; ".join(text for _, text in sorted(passed, reverse=True)[:3])) if passed else ("ok", None)
 
 
 def challenger_verdict(value: Mapping[Key, float]) -> Result | None:
     """Which model did better, by the most telling paired test. Never a breach: the champion is what is watched."""
-    for metric, test, sign in (("roc_auc", "delong_p", 1), ("accuracy", "mcnemar_p", 1), ("mae", "paired_t_p", -1)):
+    for metric, test in PAIRED_TESTS.items():
         difference, p = (value.get((f"challenger_{name}", ALL), np.nan) for name in (f"{metric}_difference", test))
         if not np.isnan(difference + p):
-            winner = "the challenger is better" if difference * sign > 0 else "the champion is better"
+            winner = "the challenger is better" if (difference > 0) != (metric == "mae") else "the champion is better"
             evidence = f"the challenger's {title(metric)} differs by {difference:+.3g} ({title(test)} = {p:.2g})"
-            return Result("challenger", "ok", f"{winner if p < _SIGNIFICANT else 'no clear difference'}: {evidence}", p)
+            return Result(CHALLENGER, "ok", f"{winner if p < _SIGNIFICANT else 'no clear difference'}: {evidence}", p)
     paired = any(name.startswith("challenger_") for name, _ in value)
-    return Result("challenger", "unknown", "no labelled rows that both models predicted") if paired else None
+    return Result(CHALLENGER, "unknown", "no labelled rows that both models predicted") if paired else None

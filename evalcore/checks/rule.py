@@ -1,15 +1,16 @@
 """A monitor's settings as checks: what is watched, and each watch's part of the false-alarm budget."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 from evalcore.calendar import DAY, WEEK, YEAR, Calendar
-from evalcore.checks.shapes import Divergence, Ordering, Shape, shape_of
+from evalcore.checks.shapes import Centred, Divergence, Ordering, Shape, Share, shape_of
 from evalcore.checks.spread import MEMORY
 from evalcore.config.monitor import Monitor
 from evalcore.errors import InputError, nearest
+from evalcore.metrics.definition import Metric
 from evalcore.metrics.figures import Figures, Key
 from evalcore.names import ALL
 
@@ -22,18 +23,20 @@ _MOST_PER_WINDOW = 0.02  # two a year would be one month in six
 _MOST_LOOKBACK = 3000
 _LEAST_EFFECT = {
     # Absolute, and relative to the metric's `Shape.scale`: for a share that is nearly the change in its log-odds.
-    "roc_auc": (0.005, 0.1),
-    "roc_auc_macro": (0.005, 0.1),
     "recall": (0.02, 0.1),
     "specificity": (0.001, 0.15),
     "mae": (0.0, 0.05),
     "rmse": (0.0, 0.05),
-    "bias": (0.0, 0.1),
     BALANCE: (0.02, 0.3),
     MIX: (0.0, 0.4),
     DRIFT: (0.3, 0.0),  # of its square root
 }
-_SHAPES = {DRIFT: Divergence(), "roc_auc": Ordering(0, 1)}
+_SHAPES = {DRIFT: Divergence(), "bias": Centred(), "roc_auc": Ordering(0, 1)}
+_WORSE = {"higher": -1, "lower": 1, None: 0}
+_DRIFT_WEIGHT, _ESTIMATE_WEIGHT, _CHOSEN_WEIGHT = 0.2, 0.25, 4.0  # beside those of `Kind.pages`
+PAIRED_TESTS = {"roc_auc": "delong_p", "accuracy": "mcnemar_p", "mae": "paired_t_p"}
+"""How a challenger is told from the champion, the most telling first."""
+_PAIRED = [f"challenger_{name}" for metric, test in PAIRED_TESTS.items() for name in (f"{metric}_difference", test)]
 _EXPLAINING = ("prevalence", "recall", "specificity")
 
 
@@ -44,11 +47,14 @@ class Watch:
     name: str
     keys: list[Key]
     shape: Shape
-    worse: Literal[-1, 0, 1]
+    worse: int
     least: tuple[float, float]
     weight: float
     pages: bool
-    needs_labels: bool
+
+    @property
+    def needs_labels(self) -> bool:
+        return needs_labels(self.name)
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,9 @@ class Rule:
     """For each watch of an estimate, the watch of that estimate's error."""
     keys: list[Key]
     """The figures that a window's summary keeps."""
-    limited: Mapping[str, list[Key]] = field(default_factory=dict)
+    limited: Mapping[str, list[Key]]
+    worse: Mapping[str, int]
+    """Per metric, the sign of a change for the worse; 0 for either way."""
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -93,43 +101,49 @@ class Rule:
 def make_rule(monitor: Monitor, catalogue: Figures) -> Rule:
     """`catalogue` has every figure that the monitor can give."""
     keys_of: dict[str, list[Key]] = {}
-    for key in catalogue.keys:
+    definitions: dict[str, Metric[Any]] = {}
+    for key, definition in zip(catalogue.keys, catalogue.metrics, strict=True):
         keys_of.setdefault(key[0], []).append(key)
+        definitions.setdefault(key[0], definition)
     kind = monitor.model_kind
-    paging = [*kind.pages, BALANCE] if monitor.page_on is None else monitor.page_on
-
-    def watch(name: str, metric: str, weight: float, needs_labels: bool = True) -> Watch:
-        keys = [(metric, ALL)] if (metric, ALL) in catalogue.columns else keys_of[metric]
-        definition = catalogue.metrics[catalogue.columns[keys[0]]]
-        plain = name.removeprefix(ESTIMATED).removesuffix(ESTIMATE_ERROR)
-        least = _LEAST_EFFECT.get(plain, (0.005 * (definition.range[1] == 1), 0.1))
-        if name.endswith(ESTIMATE_ERROR):
-            least = (0.01, 0.0)
-        if name in monitor.least_effect:
-            least = (monitor.least_effect[name] ** (0.5 if name == DRIFT else 1), 0.0)
-        worse: Literal[-1, 0, 1] = -1 if definition.better == "higher" else 1 if definition.better else 0
-        shape = _SHAPES.get(name.removeprefix(ESTIMATED)) or shape_of(definition.range)
-        return Watch(name, keys, shape, worse, least, weight, name in paging, needs_labels)
-
     comparable = [name for name in keys_of if name in catalogue.comparable and not name.endswith(ESTIMATE_ERROR)]
     _require_known("page_on", monitor.page_on or [], [*comparable, BALANCE, DRIFT])
     _require_known("limits", list(monitor.limits), list(keys_of))
-    weights = {name: 2.0 for name in paging if name != BALANCE} | kind.pages
-    estimates = [ESTIMATED + name for name in kind.headline if name + ESTIMATE_ERROR in keys_of]
-    weights = dict.fromkeys((*estimates, DRIFT, MIX), 0.2) | weights
-    watches = [watch(name, name, weight, needs_labels(name)) for name, weight in weights.items() if name in keys_of]
-    if "fn_share" in keys_of:
-        watches.append(watch(BALANCE, "fn_share", 1.0))
+    paging = [*kind.pages, BALANCE] if monitor.page_on is None else monitor.page_on
+    worse = {name: _WORSE[definition.better] for name, definition in definitions.items()}
+
+    def watch(name: str, weight: float) -> Watch:
+        metric = _metric(name)
+        keys = [(metric, ALL)] if (metric, ALL) in keys_of[metric] else keys_of[metric]
+        shape = _SHAPES.get(name.removeprefix(ESTIMATED)) or shape_of(definitions[metric].range)
+        return Watch(name, keys, shape, worse[metric], _least_effect(name, shape, monitor), weight, name in paging)
+
+    errors = {ESTIMATED + name: name + ESTIMATE_ERROR for name in kind.headline if name + ESTIMATE_ERROR in keys_of}
+    weights = dict.fromkeys(errors, _ESTIMATE_WEIGHT) | dict.fromkeys((DRIFT, MIX), _DRIFT_WEIGHT)
+    weights |= dict.fromkeys(paging, _CHOSEN_WEIGHT)
+    weights |= kind.pages | {BALANCE: 1.0}
+    watches = [watch(name, weight) for name, weight in weights.items() if _metric(name) in keys_of]
     _require_known("least_effect", list(monitor.least_effect), [each.name for each in watches])
-    errors = {name: name.removeprefix(ESTIMATED) + ESTIMATE_ERROR for name in estimates}
-    trust = {name: watch(error, error, 0) for name, error in errors.items()}
+    trust = {estimate: watch(error, 0) for estimate, error in errors.items()}
     limited = {name: keys_of[name] for name in monitor.limits}
-    paired = [name for name in keys_of if name.startswith("challenger_") and name.endswith(("_difference", "_p"))]
-    extra = [*kind.tolls, *_EXPLAINING, *limited, *(name.removeprefix(ESTIMATED) for name in estimates)]
+
     keys = [key for each in (*watches, *trust.values()) for key in each.keys]
-    keys += [key for name in extra for key in keys_of.get(name, ())]
-    keys += [(name, ALL) for name in paired if (name, ALL) in catalogue.columns]
-    return Rule(monitor, watches, trust, list(dict.fromkeys(keys)), limited)
+    explaining = *kind.tolls, *_EXPLAINING, *limited, *(name.removeprefix(ESTIMATED) for name in errors)
+    keys += [key for name in explaining for key in keys_of.get(name, ())]
+    keys += [(name, ALL) for name in _PAIRED if name in keys_of]
+    return Rule(monitor, watches, trust, list(dict.fromkeys(keys)), limited, worse)
+
+
+def _metric(check: str) -> str:
+    return "fn_share" if check == BALANCE else check
+
+
+def _least_effect(check: str, shape: Shape, monitor: Monitor) -> tuple[float, float]:
+    if check in monitor.least_effect:
+        return monitor.least_effect[check] ** (0.5 if check == DRIFT else 1), 0.0
+    if check.endswith(ESTIMATE_ERROR):
+        return 0.01, 0.0
+    return _LEAST_EFFECT.get(check.removeprefix(ESTIMATED), (0.005 if isinstance(shape, Share) else 0.0, 0.1))
 
 
 def needs_labels(metric: str) -> bool:

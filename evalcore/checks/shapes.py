@@ -24,6 +24,14 @@ class Shape:
         """What a relative change is relative to."""
         return np.sqrt(unit_variance)
 
+    def reach(self, level: Floats, unit_variance: Floats) -> Floats:
+        """About how far one row can be from the level."""
+        return self.scale(level, unit_variance)
+
+    def harm(self, observed: Floats, level: Floats, worse: int) -> Floats:
+        """`worse` is the sign of a bad change, or 0 for either."""
+        return (observed - level) * worse if worse else np.abs(observed - level)
+
     def deviance(self, observed: Floats, level: Floats) -> Floats:
         return (observed - level) ** 2
 
@@ -43,6 +51,14 @@ class Divergence(Shape):
 
 
 @dataclass(frozen=True)
+class Centred(Shape):
+    """Best at 0."""
+
+    def harm(self, observed: Floats, level: Floats, worse: int) -> Floats:
+        return np.abs(observed) - np.abs(level)
+
+
+@dataclass(frozen=True)
 class Share(Shape):
     """Between two bounds, like a binomial proportion."""
 
@@ -54,6 +70,9 @@ class Share(Shape):
 
     def scale(self, level: Floats, unit_variance: Floats) -> Floats:
         return self.variance(level) / (self.high - self.low)
+
+    def reach(self, level: Floats, unit_variance: Floats) -> Floats:
+        return np.maximum(level - self.low, self.high - level)
 
     def deviance(self, observed: Floats, level: Floats) -> Floats:
         below, above = (

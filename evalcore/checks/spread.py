@@ -13,7 +13,7 @@ from evalcore.metrics.arrays import Floats
 MEMORY = 64
 """How many recent windows add to what the baseline shows."""
 _PRIOR_WINDOWS = 6
-_LOOSE_CLIP, _TIGHT_CLIP = 64, 10
+_CLIP, _INCIDENT, _ROUGH_CLIP = 10, 16, 100  # multiples of the usual squared step
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,20 @@ def _sums(squares: Floats, sampling: Floats, spread: Floats) -> Floats:
     return np.where(known[:, None], np.stack([weight, weight * squares, weight * sampling, weight**2], axis=1), 0)
 
 
+def _seen(sums: Floats) -> Floats:
+    """The effective number of windows."""
+    seen = sums[..., 0, :] ** 2 / sums[..., 3, :]
+    return np.where((seen > 0.1) & np.isfinite(seen), seen, 0)  # a sum of nothing can be left at a rounding error
+
+
 def _estimate(sums: Floats, prior: Floats) -> Spread:
-    weight, squares, sampling, weight_squares = np.moveaxis(sums, -2, 0)
-    # Sums of nothing can be left at a rounding error, rather than at 0.
-    seen = np.where(weight_squares > 0, weight**2 / weight_squares, 0)
-    seen = np.where(seen > 0.1, seen, 0)
+    (weight, squares, sampling, _), seen = np.moveaxis(sums, -2, 0), _seen(sums)
     excess = np.where(seen > 0, np.maximum(squares - sampling, 0) / weight, 0)
     total = np.where(seen > 0, excess + sampling / weight, 0)
     # Until there are a few windows to go by, a guess stands in for the missing ones.
     guessed = np.maximum(_PRIOR_WINDOWS - seen, 0)
     count = seen + guessed
-    return Spread((seen * excess + guessed * prior) / count, 2 * (seen * total**2 + guessed * prior**2) / count**2)
+    return Spread((seen * excess + guessed * prior) / count, (2 * seen * total**2 + guessed * prior**2) / count**2)
 
 
 def baseline_spread(scaled: Floats, sampling: Floats, prior: Floats) -> tuple[Floats, Floats]:
@@ -59,13 +62,17 @@ def baseline_spread(scaled: Floats, sampling: Floats, prior: Floats) -> tuple[Fl
 def running_spread(scaled: Floats, sampling: Floats, spread: Floats, baseline_sums: Floats, prior: Floats) -> Spread:
     """The spread as it is known before each window.
 
-    It is learned from the steps between neighbours, in which a lasting drop is a single step, and that one is clipped.
+    It is learned from the steps between neighbours. A drop is a single step, and a large step is left out.
     """
     steps, sampling = (scaled - delayed(scaled, 1)) ** 2 / 2, (sampling + delayed(sampling, 1)) / 2
-    usual = spread
-    for clip in (_LOOSE_CLIP, _TIGHT_CLIP):
-        sums = _sums(np.minimum(steps, clip * (sampling + usual)), sampling, spread)
-        sums *= 2 / 3  # neighbouring steps share a window, so each tells less
-        known = _estimate(baseline_sums + delayed(Trailing(sums)(MEMORY), 1, fill=0), prior)
-        usual = np.maximum(known.variance, spread)
-    return known
+
+    def learn(squares: Floats) -> Spread:
+        sums = _sums(squares, sampling, spread) * (2 / 3)  # neighbouring steps share a window, so each tells less
+        return _estimate(baseline_sums + delayed(Trailing(sums)(MEMORY), 1, fill=0), prior)
+
+    usual, guessed = sampling + spread, ~(_seen(baseline_sums) >= 2 * _PRIOR_WINDOWS)
+    if guessed.any():  # the baseline cannot say what a large step is, so a first, rough pass does
+        rough = learn(np.minimum(steps, _ROUGH_CLIP * usual)).variance
+        usual = np.where(guessed, np.maximum(usual, sampling + rough), usual)
+    largest = np.where(guessed, np.inf, _INCIDENT * usual)
+    return learn(np.where(steps < largest, np.minimum(steps, _CLIP * usual), np.nan))

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from itertools import groupby
 from statistics import median_low
 
 from evalcore.calendar import DAY, WEEK, Calendar
@@ -47,6 +48,13 @@ class Traffic:
                 self._baseline_steps.append(step)
             alike.append(rows)
         self._quietest = min((rows for _, rows in baseline), default=math.nan)
+        gaps = [len(list(run)) for empty, run in groupby(rows == 0 for _, rows in baseline) if empty]
+        self._longest_silence = (
+            min(2 * max(gaps, default=0) + 3, max(2 * MEMORY, _WEEKS * WEEK // calendar.length))
+            if baseline
+            else math.inf
+        )
+        self._silence, self._average = 0, sum(rows for _, rows in baseline) / max(len(baseline), 1)
         self._baseline_total = sum(self._baseline_steps)
 
     def _alike(self, start: int) -> list[float]:
@@ -54,6 +62,12 @@ class Traffic:
 
     def expect(self, start: int) -> tuple[float, float]:
         """The usual rows and the fewest; NaN with nothing to go by."""
+        usual, fewest = self._expect_alone(start)
+        if self._silence >= self._longest_silence and not fewest > 0:  # far longer than any off-season
+            return self._average, 1
+        return usual, fewest
+
+    def _expect_alone(self, start: int) -> tuple[float, float]:
         recent, known = self._alike(start), self._baseline.get(_slot(self._calendar, start), [])
         sample = recent if len(recent) >= 3 or not known else known
         usual = median_low(sample) if sample else self._quietest
@@ -68,7 +82,7 @@ class Traffic:
 
     def learn(self, start: int, rows: float, unusual: bool) -> None:
         """A lower level becomes usual in a few weeks. Silence never does."""
-        alike = self._alike(start)
+        alike, self._silence = self._alike(start), 0 if rows else self._silence + 1
         if alike and not unusual and (step := _step(rows, alike[-1])) is not None:
             self._steps.append((start, step))
         if rows or not unusual:

@@ -16,7 +16,7 @@ from evalcore.names import ALL
 from evalcore.wording import figure, percent
 
 _MOST_CONFUSIONS = 3
-_REVERSED_BELOW = 0.35
+_REVERSED_BELOW, _LEAST_SIZE = 0.42, 8
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def notes_of(state: State, figures: Figures, classes: Sequence[str], baseline: B
         notes[at]["only_class"] = classes[said[at].argmax()]
     if (column := figures.columns.get(("roc_auc", ALL))) is not None:
         for at in np.flatnonzero(
-            (figures.value[:, column] < _REVERSED_BELOW) & (figures.high[:, column] < 0.5)
+            (figures.high[:, column] < _REVERSED_BELOW) & (figures.size[:, column] >= _LEAST_SIZE)
         ).tolist():
             notes[at]["reversed"] = (
                 f"a ROC AUC of {figure(figures.value[at, column])} suggests that the score belongs to the other class, "

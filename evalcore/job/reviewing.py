@@ -12,7 +12,7 @@ from evalcore.job.measuring import Measured, with_figures
 from evalcore.job.profiling import profiles
 from evalcore.job.pulling import Pulled
 from evalcore.job.warming import wait_until_warm
-from evalcore.metrics.arrays import Mask
+from evalcore.metrics.arrays import Floats
 from evalcore.reporting.ledger import recall
 from evalcore.reporting.monitors import monitor_state
 from evalcore.reporting.store import from_json
@@ -26,7 +26,7 @@ class Quality:
     summaries: list[Summary | None] = field(repr=False)
     """The windows before the batch, then its own. Those that were just pulled have no figures yet."""
     earlier: list[Verdict | None] = field(repr=False)
-    labels_in: Mask = field(repr=False)
+    pending: Floats = field(repr=False)
     revision: int
 
 
@@ -67,7 +67,7 @@ def check_quality(job: Job, batch: Batch, pulled: Pulled | None) -> Quality:
     wait_until_warm()
     from evalcore.quality.suite import validate
 
-    return Quality(validate(bounds, own, job.monitor.expectations), summaries, earlier, bounds.labels_in, revision)
+    return Quality(validate(bounds, own, job.monitor.expectations), summaries, earlier, bounds.pending, revision)
 
 
 def compare(batch: Batch, measured: Measured | None, quality: Quality) -> Judged:
@@ -78,5 +78,5 @@ def compare(batch: Batch, measured: Measured | None, quality: Quality) -> Judged
         fresh = with_figures(pulled, measured, batch.rule.keys, batch.context.classes, batch.baseline)
         own = [fresh.get(at, summary) for at, summary in enumerate(own)]
     summaries = [*quality.summaries[:first], *own]
-    judgement = judge(batch.rule, batch.baseline, summaries, quality.earlier, quality.outcomes, quality.labels_in)
+    judgement = judge(batch.rule, batch.baseline, summaries, quality.earlier, quality.outcomes, quality.pending)
     return Judged(batch, measured, own, judgement, quality.revision)
