@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from evalcore.checks.rule import BALANCE, ESTIMATED
+from evalcore.checks.rule import BALANCE
+from evalcore.checks.watching import DISTRUSTED
 from evalcore.names import ALL, CheckStatus, Segment
 from evalcore.report.history import History
 from evalcore.reporting.tables import checks
@@ -32,8 +33,7 @@ def check_title(name: str) -> str:
 
 def distrusted_windows(found: list[Check]) -> list[int]:
     """Where recent labels have shown the estimates to be wrong."""
-    estimates = [check for check in found if check.name.startswith(ESTIMATED)]
-    return sorted({check.at for check in estimates if str(check.detail).startswith("distrusted")})
+    return sorted({check.at for check in found if check.detail == DISTRUSTED})
 
 
 def latest_balance_shift(history: History, found: list[Check]) -> str | None:

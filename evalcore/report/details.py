@@ -11,14 +11,14 @@ from evalcore.report.history import History, rounded
 from evalcore.reporting.tables import confusion, curves, lift
 from evalcore.wording import place
 
-MOST_MATRIX_CLASSES, MOST_CURVE_CLASSES = 12, 6
+_MOST_MATRIX_CLASSES, _MOST_CURVE_CLASSES = 12, 6
 _MOST_CHECKS = 20
 _LEAST_WINDOWS = 2
 
 
 def read_details(history: History, episodes: list[Episode], checks: list[Check], most_curves: int) -> dict[str, Any]:
     """For as many windows as `most_curves` allows, at one curve for each class that is drawn."""
-    each = min(len(history.classes), MOST_CURVE_CLASSES) if len(history.classes) > 2 else 1
+    each = min(len(history.classes), _MOST_CURVE_CLASSES) if len(history.classes) > 2 else 1
     chosen = _choose(history, episodes, max(most_curves // each, _LEAST_WINDOWS))
     if not chosen:
         return {"windows": {}}
@@ -29,22 +29,22 @@ def read_details(history: History, episodes: list[Episode], checks: list[Check],
     whole = confusion.c.segment == ALL, confusion.c.n > 0
     cells = history.read(confusion, ("actual", "predicted", "n"), *whole, at=chosen)
     classes = _most_confused(history.classes, [cell for cell in cells if cell[0] == chosen[0]])
-    shown = [name for name in history.classes if name in classes[:MOST_MATRIX_CLASSES]]
+    shown = [name for name in history.classes if name in classes[:_MOST_MATRIX_CLASSES]]
     position, labels = {name: at for at, name in enumerate(shown)}, shown + [OTHER] * (shown != history.classes)
     for at, actual, predicted, count in cells:
         matrix = details[at].setdefault("matrix", [[0] * len(labels) for _ in labels])
         matrix[position.get(actual, -1)][position.get(predicted, -1)] += count
-    drawn = [ALL, *classes[:MOST_CURVE_CLASSES]]
+    drawn = [ALL, *classes[:_MOST_CURVE_CLASSES]]
     _add_curves(history, details, drawn)
     return {"windows": details, "first": chosen[0], "classes": labels, "class_count": len(history.classes)}
 
 
 def _choose(history: History, episodes: list[Episode], most: int) -> list[int]:
-    """The latest sound window, the latest of all, those around each episode's start, then an even spread."""
+    """The last judged window, the latest ones, those around each episode's start, then an even spread."""
     usable = [at for at, each in enumerate(history.windows) if each.state not in ("no_data", "missing", "outdated")]
-    sound = [at for at in usable if history.windows[at].is_sound]
+    judged = [history.index[each.window_start] for each in history.status.trend if each.window_start in history.index]
     turns = [at for episode in episodes[: most // 6] for at in (episode.first, episode.first - 1)]
-    wanted = [*sound[-1:], *usable[-1:], *sorted(set(turns) & set(usable)), *usable[::-1][: most // 3]]
+    wanted = [*judged[-1:], *usable[-1:], *sorted(set(turns) & set(usable)), *usable[::-1][: most // 3]]
     chosen = dict.fromkeys(wanted)
     others = [at for at in usable if at not in chosen]
     room = min(most - len(chosen), len(others))

@@ -14,9 +14,13 @@ class Episode:
     last: int
     """The first and last failing windows, as indexes."""
     finding: Finding
-    """The earliest of its gravest findings."""
+    """The gravest of its first window. A warning that turns critical starts another episode."""
     is_current: bool
     """Whether it was judged under today's settings and baseline."""
+
+    @property
+    def length(self) -> int:
+        return self.last - self.first + 1
 
 
 def find_episodes(history: History) -> list[Episode]:
@@ -40,10 +44,11 @@ def _of_kind(history: History, kind: IncidentKind) -> list[Episode]:
             continue
         is_current = window.state != "outdated" and window.baseline_id == history.status.baseline_id
         worst = max(breaches.values(), key=_is_critical)
-        if not failed or good_windows >= CLEAR_WINDOWS_AFTER_RELAPSE or episodes[-1].is_current != is_current:
+        last = episodes[-1] if failed and good_windows < CLEAR_WINDOWS_AFTER_RELAPSE else None
+        if last is None or last.is_current != is_current or _is_critical(worst) > _is_critical(last.finding):
             episodes.append(Episode(kind, at, at, worst, is_current))
             failed = set()
-        episodes[-1].last, episodes[-1].finding = at, max(episodes[-1].finding, worst, key=_is_critical)
+        episodes[-1].last = at
         good_windows, failed = 0, failed | set(breaches)
     return episodes
 

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from evalcore.checks.data import ROW_CHECKS, VOLUME
+from evalcore.checks.rule import BALANCE
 from evalcore.job.batching import catalogue
 from evalcore.names import ALL, WHOLE, Segment
 from evalcore.report.checks import Check, check_title
@@ -15,9 +16,12 @@ from evalcore.report.history import History, rounded
 from evalcore.reporting.tables import metrics, windows
 from evalcore.wording import place, sentence, title
 
-MOST_ROWS = 25
+_MOST_ROWS = 20
 _FULL_COLOUR_SHARE, _FULL_COLOUR_RELATIVE = 0.25, 0.75
 """The change that gets the strongest colour. Fixed, so that a healthy monitor's noise stays pale."""
+_LEAST_LABELS = 30
+_ALL_ROWS = "All rows"
+_FIGURES = "value", "baseline_value"
 _GRAVITY = {"unknown": 0, "ok": 1, "breach": 2}
 
 
@@ -38,7 +42,7 @@ class Columns:
 
 @dataclass
 class _Row:
-    """One segment or class: per sound window, its index, value, baseline and weight."""
+    """One segment or class: per sound window, its index, value, baseline and labelled rows."""
 
     cells: list[tuple[int, float, float | None, float]] = field(default_factory=list)
     failed: set[int] = field(default_factory=set)
@@ -51,7 +55,9 @@ class _Row:
             total[0] += weight * value
             total[1] += weight * (value - (usual if baseline is None else baseline))
             total[2] += weight
-        return [(value / weight, change / weight) if weight else None for value, change, weight in sums]
+        return [
+            (value / weight, change / weight) if weight >= _LEAST_LABELS else None for value, change, weight in sums
+        ]
 
 
 def segment_maps(history: History, columns: Columns, checks: list[Check]) -> list[dict[str, Any]]:
@@ -66,7 +72,7 @@ def segment_maps(history: History, columns: Columns, checks: list[Check]) -> lis
     counts = history.read(windows, ("segment", "segment_value", "n_labelled"))
     sizes = {(at, column, value): labelled for at, column, value, labelled in counts}
     wanted = metrics.c.metric.in_(names), metrics.c.class_label == ALL, metrics.c.value.is_not(None)
-    fields = "metric", "segment", "segment_value", "value", "baseline_value"
+    fields = "metric", "segment", "segment_value", *_FIGURES
     for at, name, column, value, figure, baseline in history.read(metrics, fields, *wanted):
         if history.windows[at].is_sound:
             rows[name][column, value].cells.append((at, figure, baseline, sizes.get((at, column, value), 0)))
@@ -74,34 +80,38 @@ def segment_maps(history: History, columns: Columns, checks: list[Check]) -> lis
         if check.segment in rows.get(check.name, ()):
             rows[check.name][check.segment].failed.add(columns.of[check.at])
     return [
-        _heat_map(history, columns, name, "segment", {place(key) or "All rows": row for key, row in found.items()})
+        _heat_map(history, columns, name, "segment", {place(key) or _ALL_ROWS: row for key, row in found.items()})
         for name, found in rows.items()
         if found
     ]
 
 
-def class_maps(history: History, columns: Columns) -> list[dict[str, Any]]:
-    rows: dict[str, _Row] = defaultdict(_Row)
-    wanted = metrics.c.metric == "recall", metrics.c.segment == ALL, metrics.c.value.is_not(None)
-    if len(history.classes) > 2:
-        for at, label, value, baseline in history.read(metrics, ("class_label", "value", "baseline_value"), *wanted):
-            if history.windows[at].is_sound:
-                rows[label].cells.append((at, value, baseline, 1))
-    return [_heat_map(history, columns, "recall", "class", rows)] if rows else []
+def class_maps(history: History, columns: Columns, checks: list[Check]) -> list[dict[str, Any]]:
+    """Each class's recall, and its balance of errors if that has shifted."""
+    if len(history.classes) <= 2:
+        return []
+    shifted = any((check.name, check.status) == (BALANCE, "breach") for check in checks)
+    rows: dict[str, dict[str, _Row]] = {name: defaultdict(_Row) for name in ["recall", *["fn_share"] * shifted]}
+    sizes = dict(history.read(windows, ("n_labelled",), windows.c.segment == ALL))
+    wanted = metrics.c.metric.in_(rows), metrics.c.segment == ALL, metrics.c.value.is_not(None)
+    for at, name, label, value, baseline in history.read(metrics, ("metric", "class_label", *_FIGURES), *wanted):
+        if history.windows[at].is_sound:
+            rows[name][label].cells.append((at, value, baseline, sizes.get(at, 0)))
+    return [_heat_map(history, columns, name, "class", found) for name, found in rows.items() if found]
 
 
 def _heat_map(history: History, columns: Columns, name: str, noun: str, rows: dict[str, _Row]) -> dict[str, Any]:
     figures = catalogue(history.job.monitor, tuple(history.classes))
     metric = next(metric for key, metric in zip(figures.keys, figures.metrics, strict=True) if key[0] == name)
-    sign = -1 if metric.better == "higher" else 1
     means = {label: row.means(columns) for label, row in rows.items()}
+    sign = -1 if metric.better == "higher" else 1
 
-    def concern(label: str) -> tuple[int, float]:
+    def concern(label: str) -> tuple[bool, int, float]:
         weights = sum(cell[3] for cell in rows[label].cells)
         harm = sum(sign * mean[1] for mean in means[label] if mean) / columns.count
-        return len(rows[label].failed), harm * math.sqrt(weights)
+        return label == _ALL_ROWS, len(rows[label].failed), harm * math.sqrt(weights)
 
-    shown = sorted(rows, key=concern, reverse=True)[:MOST_ROWS]
+    shown = sorted((label for label in rows if any(means[label])), key=concern, reverse=True)[:_MOST_ROWS]
     scale = median(abs(cell[1]) for row in rows.values() for cell in row.cells) or 1
     return {
         "title": f"{sentence(title(name))} by {noun}",

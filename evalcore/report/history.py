@@ -48,7 +48,7 @@ class History:
             self.windows.append(Window(row.window_start, row.window_end, self._state(row), row.baseline_id, verdict))
         self.index = {window.start: at for at, window in enumerate(self.windows)}
 
-    def _state(self, row: sa.Row[Any]) -> State:
+    def _state(self, row: sa.Row[*tuple[Any, ...]]) -> State:
         if row.definition != self.job.definition:
             return "outdated"
         if row.status == "provisional":

@@ -17,6 +17,8 @@ _BALANCE = {
     "fpr": "Cause: more false alarms? (false positive rate)",
 }
 _WITHOUT_LABELS = {DRIFT: "Drift of the model's output (PSI)", MIX: "Share predicted positive"}
+_LEAST_SPANS = {DRIFT: [0, 0.1]}
+"""What an axis covers at least, where there is no interval to show that a wiggle is noise."""
 _OVERLAYS = {"estimate": ESTIMATED, "challenger": "challenger_"}
 
 
@@ -24,7 +26,7 @@ def read_series(history: History) -> dict[str, list[dict[str, Any]]]:
     """The charts of each section. A metric that the monitor never had a value for is left out."""
     monitor, lead = history.job.monitor, history.status.metric
     headline = list(dict.fromkeys([*filter(None, [lead]), *monitor.model_kind.headline, *monitor.limits, "cost"]))
-    errors = {name + ESTIMATE_ERROR: f"Estimated minus measured {title(name)}" for name in monitor.model_kind.headline}
+    errors = {name + ESTIMATE_ERROR: f"Estimated minus measured {title(name)}" for name in headline[:1]}
     sections = {
         "metrics": {name: sentence(title(name)) for name in headline},
         "balance": _BALANCE,
@@ -33,6 +35,9 @@ def read_series(history: History) -> dict[str, list[dict[str, Any]]]:
     names = [name for section in sections.values() for name in section]
     stored = _read(history, names + [prefix + name for prefix in _OVERLAYS.values() for name in headline])
 
+    if DRIFT in stored:  # the baseline's distance from itself is 0, which no window comes near
+        stored[DRIFT]["baseline_value"] = [None]
+
     def chart(name: str, heading: str) -> dict[str, Any]:
         overlays = {
             key: stored[each]["value"] for key, prefix in _OVERLAYS.items() if (each := prefix + name) in stored
@@ -40,6 +45,7 @@ def read_series(history: History) -> dict[str, list[dict[str, Any]]]:
         limit = monitor.limits.get(name)
         return {
             "title": heading,
+            "spans": _LEAST_SPANS.get(name, []),
             "needs_labels": needs_labels(name),
             "limits": list(limit.model_dump(exclude_none=True).values()) if limit else [],
             # A part that never changes, as a baseline seldom does, is written once.

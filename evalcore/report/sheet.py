@@ -1,7 +1,9 @@
 """One monitor's part of the page: the words that the template sets, and the numbers that the scripts draw."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -43,6 +45,15 @@ class Sheet:
     incidents: list[sa.Row[Any]] = field(default_factory=list)
     drawing: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def longest_past(self) -> Episode | None:
+        """Of the model's episodes that are over: after a backfill, this is often the news."""
+        since = min((each.since for each in self.status.problems if each.kind == "model"), default=math.inf)
+        ours = [each for each in self.episodes if each.kind == "model" and each.is_current]
+        return max(
+            (each for each in ours if self.windows[each.last].start < since), key=attrgetter("length"), default=None
+        )
+
 
 def read_sheet(connection: sa.Connection, job: Job, status: Status, allowance: Allowance) -> Sheet:
     history = History(connection, job, status, allowance.windows)
@@ -69,7 +80,7 @@ def read_sheet(connection: sa.Connection, job: Job, status: Status, allowance: A
         **series.read_volume(history),
         **series.read_series(history),
         "columns": {"edges": columns.edges, "windows_each": columns.windows_each},
-        "heat_maps": grids.segment_maps(history, columns, found) + grids.class_maps(history, columns),
+        "heat_maps": grids.segment_maps(history, columns, found) + grids.class_maps(history, columns, found),
         "check_maps": grids.check_maps(history, columns, found),
         "details": read_details(history, episodes, found, allowance.curves),
     }

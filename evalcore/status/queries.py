@@ -45,7 +45,7 @@ def _telling_windows(opinions: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
 def _first_of_streak(opinion: str) -> sa.Select[Any]:
     status = _window[f"{opinion}_status"]
     after = sa.func.coalesce(_latest(CURRENT, status == "ok"), sa.literal(0, _window.window_start.type))
-    select = sa.select(_window.window_start, _window.verdict)
+    select = sa.select(_window.verdict)
     select = select.where(_ours, CURRENT, status == "breach", _window.window_start > after)
     return select.order_by(_window.window_start).limit(1)
 
@@ -57,7 +57,7 @@ TELLING_WINDOWS = {
 """By whether the labels can be judged at all: if not, the search for such a window would read the whole history."""
 FIRST_OF_STREAK = {name: _first_of_streak(name) for name in OPINIONS}
 
-_recent = _latest_starts(CURRENT, SOUND, most=TREND_WINDOWS).subquery()
+_recent = _latest_starts(CURRENT, SOUND, _window.window_start <= sa.bindparam("until"), most=TREND_WINDOWS).subquery()
 TREND = (
     sa.select(*metrics.c["window_start", "value", "ci_low", "ci_high", "baseline_value"])
     .where(

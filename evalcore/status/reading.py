@@ -16,7 +16,7 @@ from evalcore.reporting.store import from_json
 from evalcore.reporting.tables import monitors
 from evalcore.status import queries
 from evalcore.status.standing import Level, Point, Problem, Status
-from evalcore.verdict import OPINIONS, Verdict
+from evalcore.verdict import OPINIONS, Opinion, Verdict
 from evalcore.wording import counted, sentence
 
 NOTHING_STORED = "Nothing is stored yet. `evalcore run` or `evalcore backfill` stores the first results."
@@ -31,10 +31,6 @@ def read_statuses(jobs: Sequence[Job]) -> list[Status]:
         fleet = _Fleet(connection)
         statuses = [_Reader(connection, job, fleet).status() for job in jobs]
     return sorted(statuses, key=lambda status: _URGENCY.index(status.verdict))
-
-
-def bindings(job: Job, baseline_id: str | None) -> dict[str, Any]:
-    return {"monitor": job.name, "definition": job.definition, "baseline_id": baseline_id or ""}
 
 
 class _Fleet:
@@ -55,7 +51,7 @@ class _Reader:
         self.connection, self.job, self.fleet, self.calendar = connection, job, fleet, job.monitor.calendar
         self.state = fleet.states.get(job.name, MonitorState())
         self.baseline_id = fleet.baselines.get(job.name) if job.monitor.baseline else None
-        self.bound = bindings(job, self.baseline_id)
+        self.bound = {"monitor": job.name, "definition": job.definition, "baseline_id": self.baseline_id or ""}
         self.can_judge = bool(self.baseline_id or job.monitor.limits)
         self.windows = connection.execute(queries.TELLING_WINDOWS[self.can_judge], self.bound).all()
         self.verdicts = {row.window_start: from_json(Verdict, row.verdict) for row in self.windows}
@@ -86,27 +82,28 @@ class _Reader:
             silenced_until=state.silenced_until if (state.silenced_until or 0) > job.now else None,
             undelivered=self.fleet.undelivered[job.name],
         )
-        metric, trend = self._trend(problems)
+        metric, trend = self._trend(problems) if latest else (None, [])
         return replace(status, metric=metric, trend=trend, notes=self._notes(status, with_rows))
 
     def _problem(self, kind: IncidentKind) -> Problem | None:
         """The open incident, else the one that a run would open."""
-        content = self.fleet.incidents.get((self.job.name, kind))
-        incident = from_json(Incident, content) if content else self._unraised(kind)
-        if incident is None:
-            return None
-        key, facts = incident.key if content else None, dict(incident.facts)
-        return Problem(kind, incident.severity, sentence(incident.summary), incident.since, facts, incident.keys, key)
-
-    def _unraised(self, kind: IncidentKind) -> Incident | None:
         job, records = self.job, {name: self.records.get(name, ()) for name in SOURCES[kind]}
-        incident = advance(None, records, job.name, kind, job.now, self.calendar.length)
-        if incident is None:
+        if content := self.fleet.incidents.get((job.name, kind)):
+            incident = from_json(Incident, content)
+        elif unraised := advance(None, records, job.name, kind, job.now, self.calendar.length):
+            incident = describe(unraised, records, self.verdicts, job.monitor)
+        else:
             return None
-        source = next(iter(firing(records)))
-        first = self.connection.execute(queries.FIRST_OF_STREAK[source], self.bound).one()
-        since = getattr(from_json(Verdict, first.verdict), source).findings[0].since
-        return describe(replace(incident, since=since), records, self.verdicts, job.monitor)
+        # An incident that a run opened while catching up knows only of the last windows.
+        since = min([incident.since, *map(self._failing_since, list(firing(records))[:1])])
+        facts = {label: text for label, text in incident.facts if label != "Since"}
+        key = incident.key if content else None
+        return Problem(kind, incident.severity, sentence(incident.summary), since, facts, incident.keys, key)
+
+    def _failing_since(self, source: str) -> int:
+        first = self.connection.scalar(queries.FIRST_OF_STREAK[source], self.bound)  # None if a run just ended it
+        opinion: Opinion = getattr(from_json(Verdict, first), source) if first else self.records[source][0][1]
+        return opinion.findings[0].since
 
     def _is_overdue(self, measured_until: int) -> bool:
         """Whether the schedule has had time to store the next window."""
@@ -127,7 +124,7 @@ class _Reader:
             return "unknown", "The model is measured but not judged: it has no baseline and no limits"
         if not (judged := self.records["labelled"]):
             return "unknown", "No window has had enough labels to judge the model"
-        summary = f"No check is failing. The labels were last judged for {self.calendar.written(judged[0][0])}"
+        summary = f"No check is failing, with labels judged up to {self.calendar.written(judged[0][0])}"
         return "stale" if stale else "ok", summary
 
     def _trend(self, problems: list[Problem]) -> tuple[str | None, list[Point]]:
@@ -135,12 +132,14 @@ class _Reader:
         kind = self.job.monitor.model_kind
         failing = [check for problem in problems for check in problem.checks if check in kind.pages]
         names = list(dict.fromkeys([*failing, *kind.pages]))
-        for name in names if self.windows else ():
-            if rows := self.connection.execute(queries.TREND, self.bound | {"metric": name}).all():
+        judged = self.records["labelled"]  # later windows have too few labels to stand for the model
+        until = judged[0][0] if judged else self.windows[0].window_start
+        for name in names:
+            if rows := self.connection.execute(queries.TREND, self.bound | {"metric": name, "until": until}).all():
                 return name, [Point(*row) for row in rows]
         return None, []
 
-    def _notes(self, status: Status, with_rows: sa.Row[Any] | None) -> list[str]:
+    def _notes(self, status: Status, with_rows: sa.Row[*tuple[Any, ...]] | None) -> list[str]:
         notes, written = [], self.calendar.written
         if status.last_error and not any(status.last_error in problem.summary for problem in status.problems):
             notes.append(f"The last run failed: {status.last_error}")

@@ -2,7 +2,7 @@
 "use strict";
 
 const INK = "#1b2430", SOFT = "#5a6675", GREY = "#98a2ae", RULE = "#e9ecf0";
-const BLUE = "#0b63a8", RED = "#c8480c", PURPLE = "#8a4f9e", GREEN = "#00876c", AMBER = "#c98a00";
+const BLUE = "#0b63a8", PALE_BLUE = "#b3cfe6", RED = "#c8480c", PURPLE = "#8a4f9e", GREEN = "#00876c", AMBER = "#c98a00";
 
 const STATE_NAMES = {
   final: "final",
@@ -30,9 +30,11 @@ const shortened = (text, most) => (text.length > most ? text.slice(0, most - 1) 
 const SIGNIFICANT = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const count = (value) => Math.round(value).toLocaleString("en");
 const percent = (share) => `${(100 * share).toFixed(share > 0 && (share < 0.1 || (share > 0.99 && share < 1)) ? 1 : 0)}%`;
+const rowCount = (rows) => `${count(rows)} row${rows === 1 ? "" : "s"}`;
+const coverage = (data, at) => `${rowCount(data.rows[at])}, ${percent(data.labelled[at] / data.rows[at])} labelled`;
 function figure(value) {
   const size = Math.abs(value);
-  return size >= 1000 ? count(value) : size > 0.99 && size < 1 ? value.toFixed(4) : SIGNIFICANT.format(value);
+  return size >= 1000 || !size ? count(value) : size > 0.99 && size < 1 ? value.toFixed(4) : SIGNIFICANT.format(value);
 }
 
 // Times are on the monitor's clock. Reading them as UTC keeps the reader's own zone out of it.
@@ -51,13 +53,13 @@ function frame(parent, title, note = "") {
   return parent.appendChild(element("figure", "", element("h3", "", title), element("small", "", note)));
 }
 
-function legend(entries) {
-  return entries.map(([name, mark, style]) => {
-    const swatch = element("i", "", mark || "\u00a0");
-    Object.assign(swatch.style, style);
-    return element("span", "", swatch, name);
-  });
+function key(name, mark, color, background = "") {
+  const sample = element("i", "", mark);
+  Object.assign(sample.style, { color, background });
+  return element("span", "", sample, name);
 }
+const swatch = (name, colour) => key(name, "\u00a0", "", colour);
+const addLegend = (parent, keys) => parent.append(element("p", "legend", ...keys));
 
 function clear(parent) {
   parent.querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));

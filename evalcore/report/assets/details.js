@@ -17,13 +17,13 @@ function drawMatrix(parent, { classes, class_count }, matrix) {
   const rows = matrix.map((cells, actual) => {
     const total = cells.reduce((a, b) => a + b);
     return element("tr", "", header(classes[actual]), ...cells.map((n, predicted) => {
-      const share = total ? n / total : 0, cell = element("td", "", count(n), element("small", "", percent(share)));
+      const share = total ? n / total : 0, cell = element("td", n ? "" : "note", count(n), element("small", "", n ? percent(share) : ""));
       const isMixed = isPooled && actual === predicted && actual === classes.length - 1;
       cell.style.background = `rgba(${isMixed ? "110, 122, 138" : actual === predicted ? "63, 143, 201" : "224, 100, 31"}, ${0.04 + 0.6 * share})`;
       return cell;
     }));
   });
-  const pooling = isPooled ? `. The ${classes.length - 1} most confused of ${class_count} classes; the rest are pooled` : "";
+  const pooling = isPooled ? `. The ${classes.length - 1} most confused of ${class_count} classes; the rest are pooled, and the curves show the worst few` : "";
   const holder = frame(parent, "Confusion matrix", `Actual down, predicted across${pooling}`);
   holder.classList.toggle("wide", classes.length > 4);
   holder.append(element("div", "matrix", element("table", "", element("tr", "", header(""), ...classes.map(header)), ...rows)));
@@ -39,14 +39,14 @@ function drawCurve(parent, [title, across, up, chance], byClass, earlier) {
     hoverinfo: "x+y",
   }));
   const reference = isLone && earlier.curve?.["(all)"];
-  const keys = isLone ? [] : classes.map((name, at) => [shortened(name, 24), CLASS_STYLES[at][2], { color: CLASS_STYLES[at][0] }]);
+  const keys = isLone ? [] : classes.map((name, at) => key(shortened(name, 24), CLASS_STYLES[at][2], CLASS_STYLES[at][0]));
   const behind = [chance && line(...chance, "#c5ccd4", "dot", 1), reference && { ...line(...reference, GREY), connectgaps: true }];
   const holder = frame(parent, title, reference ? `In grey: ${earlier.name}, when no check failed` : "");
   plot(holder, 230, [...behind.filter(Boolean), ...traces], {
     xaxis: { title: { text: across, standoff: 6, font: { size: 11.5 } }, range: [-0.02, 1.02] },
     yaxis: { title: { text: up, standoff: 6, font: { size: 11.5 } }, ...(title === "Lift" ? { rangemode: "tozero" } : { range: [-0.02, 1.02] }) },
   });
-  holder.append(element("p", "legend", ...legend(keys)));
+  addLegend(holder, keys);
 }
 
 /** Returns a function that shows the window nearest to an index. */
@@ -61,9 +61,11 @@ function setUpDetails(section, data) {
   function show(at) {
     const { matrix, curves, checks } = windows[at], state = data.states[at];
     select.value = at;
-    note.textContent = `${count(data.rows[at])} rows, ${percent(data.labelled[at] / data.rows[at])} labelled; ${STATE_NAMES[state]}. `
+    note.textContent = `${coverage(data, at)}; ${STATE_NAMES[state]}. `
       + `Choose another here, or click a chart above.${offered.length < withRows ? ` The page holds ${offered.length} of ${count(withRows)} windows in this detail.` : ""}`;
-    flag.textContent = isSound(state) ? "" : `Do not rely on these figures. This window's state: ${STATE_NAMES[state]}.`;
+    flag.textContent = isSound(state) ? "" : `Do not rely on these figures (${STATE_NAMES[state]}).`;
+    section.querySelector(".tiles").replaceChildren(...data.metrics.map(({ title, value }) =>
+      element("div", "", element("small", "", title), part(value, at) === null ? "undefined" : figure(part(value, at)))));
     clear(charts);
     if (matrix) drawMatrix(charts, data.details, matrix);
     const healthy = isFailing(at) ? offered.findLast((each) => each < at && isSound(data.states[each]) && !isFailing(each)) : undefined;

@@ -11,7 +11,11 @@ async function drawMonitor(article, data) {
   if (history) section("metrics").before(history);
   if (data.balance_shift) charts("balance").before(element("p", "", data.balance_shift));
   if (data.challenger_tally) charts("lead").after(element("p", "", `Challenger, by paired tests: ${data.challenger_tally}.`));
+  if (data.distrusted.includes(data.rows.findLastIndex(Boolean))) {
+    charts("lead").after(element("p", "note", "Recent labels contradict the estimates from the scores, so those estimates are not drawn."));
+  }
   const series = { lead: data.metrics.slice(0, 1), metrics: data.metrics.slice(1), balance: data.balance, drift: data.drift };
+  data.heat_maps = data.heat_maps.filter((map) => map.rows.length);
   const contents = { ...series, heat_maps: data.heat_maps, details: Object.keys(data.details.windows) };
   for (const name in contents) section(name).hidden = !contents[name].length;
   let pick = () => {};
@@ -21,15 +25,14 @@ async function drawMonitor(article, data) {
     for (const name in series) {
       clear(charts(name));
       for (const each of series[name]) {
-        const keys = drawSeries(charts(name), data, each, { isLead: name === "lead", withUnsound: toggle.checked, onPick: (at) => pick(at) });
-        if (name === "lead") section(name).querySelector(".legend").replaceChildren(...keys);
+        drawSeries(charts(name), data, each, { isLead: name === "lead", withUnsound: toggle.checked, onPick: (at) => pick(at) });
         await nextPaint();
       }
     }
     toggle.disabled = false;
   }
 
-  toggle.parentElement.hidden = !data.states.some((state) => ["waiting", "suspect", "blocked"].includes(state));
+  toggle.parentElement.hidden = !data.distrusted.length && !data.states.some((state) => ["waiting", "suspect", "blocked"].includes(state));
   toggle.addEventListener("change", drawTimelines);
   data.heat_maps.forEach((map) => drawHeatMap(charts("heat_maps"), data.columns, map));
   await drawTimelines();

@@ -1,6 +1,8 @@
 // A metric over time. Only sound windows join the line, so missing labels cannot draw a recovery.
 
-const MOST_MARKERS = 200, MOST_UNSMOOTHED = 600;
+const MOST_INTERVALS = 600, FEW_ROWS = 30;
+/** With more than so many values, the bold line is the mean of so many. */
+const SMOOTHING = [[3000, 168], [600, 24], [120, 7]];
 const SHADES = {
   model: ["Model check failing", "rgba(213, 94, 0, 0.13)"],
   data: ["Data check failing", "rgba(240, 200, 40, 0.3)"],
@@ -25,10 +27,14 @@ function intervalBand(data, low, high) {
   return { ...line(x, y, BLUE, "solid", 0), fill: "toself", fillcolor: "rgba(11, 99, 168, 0.16)" };
 }
 
-function trailingMean(values, length) {
+/** Weighted by rows, so that a nearly empty window cannot swing it. */
+function trailingMean(values, rows, length) {
   return values.map((value, at) => {
-    const recent = values.slice(Math.max(at + 1 - length, 0), at + 1).filter((each) => each !== null);
-    return value === null || recent.length < Math.min(length / 4, at) ? null : recent.reduce((a, b) => a + b) / recent.length;
+    let sum = 0, weight = 0;
+    for (let each = Math.max(at + 1 - length, 0); each <= at; each++) {
+      if (values[each] !== null) (sum += values[each] * rows[each]), (weight += rows[each]);
+    }
+    return value === null ? null : sum / weight;
   });
 }
 
@@ -39,7 +45,7 @@ function hoverText(data, series, at) {
     `${data.edges[at]}, ${STATE_NAMES[data.states[at]]}`,
     value !== null && `<b>${figure(value)}</b>${low === null || high === null ? "" : ` (${figure(low)} to ${figure(high)})`}`,
     ...Object.entries(others).map(([name, other]) => other != null && `${name} ${figure(other)}`),
-    data.rows[at] && `${count(data.rows[at])} rows, ${percent(data.labelled[at] / data.rows[at])} labelled`,
+    data.rows[at] && coverage(data, at),
   ].filter(Boolean).join("<br>");
 }
 
@@ -49,24 +55,24 @@ function layers(data, series, { isLead, withUnsound }) {
   const where = (values, test) => data.states.map((state, at) => (values && test(at, state) ? part(values, at) : null));
   const shown = (at) => isShown(data, series, at), value = where(series.value, shown);
   const points = value.filter((each) => each !== null).length, size = isLead ? 6 : 4;
-  const smoothing = points > MOST_UNSMOOTHED ? 24 : 0, smooth = (y) => (smoothing ? trailingMean(y, smoothing) : y);
+  const smoothing = SMOOTHING.find(([least]) => points > least)?.[1];
+  const smooth = (y) => (smoothing ? trailingMean(y, data.rows, smoothing) : y);
   const isHollow = (at) => series.needs_labels && data.states[at] === "judged";
-  const isMarked = (at) => points <= MOST_MARKERS || (!smoothing && value[at - 1] == null && value[at + 1] == null);
+  const isMarked = (at) => !smoothing || (value[at - 1] == null && value[at + 1] == null);
   const estimate = (trusted) => smooth(where(series.estimate, (at, state) => (shown(at) || state === "waiting") && distrusted.has(at) !== trusted));
-  const key = (name, mark, color) => [name, mark, { color }];
   const baseline = where(series.baseline_value, (_, state) => state !== "outdated" && state !== "missing");
   return [
-    !smoothing && [["95% interval", "", { background: "#d2e2f0" }], intervalBand(data, where(series.ci_low, shown), where(series.ci_high, shown))],
-    smoothing && [key("Each window", "━", "#b4d0e6"), line(x, value, "#b4d0e6", "solid", 1)],
+    points <= MOST_INTERVALS && [swatch("95% interval", "#d2e2f0"), intervalBand(data, where(series.ci_low, shown), where(series.ci_high, shown))],
+    smoothing && [key("Each window", "━", PALE_BLUE), line(x, value, PALE_BLUE, "solid", 1)],
     [key("Baseline", "╌", INK), line(x, baseline, INK, "4px,3px", 1)],
     ...series.limits.map((limit) => [key("Limit", "╌", RED), line([x[0], x.at(-1)], [limit, limit], RED, "8px,3px")]),
     [key("Estimate, not measured", "┄", PURPLE), line(x, estimate(true), PURPLE, "dot")],
     withUnsound && [key("Estimate that the labels contradict", "┄", GREY), line(x, estimate(false), GREY, "dot")],
     [key("Challenger", "─", AMBER), line(x, smooth(where(series.challenger, shown)), AMBER, "solid", 1.3)],
     [key("Value under earlier settings", "─", GREY), line(x, where(series.value, (_, state) => state === "outdated"), GREY)],
-    [key(smoothing ? `Mean of ${smoothing} windows` : "Measured", "━", BLUE), line(x, smooth(value), BLUE, "solid", isLead ? 2 : 1.5)],
-    [null, dots(x, where(value, (at) => isMarked(at) && !isHollow(at)), BLUE, "circle", size - 1)],
-    [key("Provisional", "○", BLUE), dots(x, where(value, (at) => isMarked(at) && isHollow(at)), BLUE, "circle-open", size + 2)],
+    [key(smoothing ? `Mean of the last ${smoothing}` : "Measured", "━", BLUE), line(x, smooth(value), BLUE, "solid", isLead ? 2 : 1.5)],
+    [null, dots(x, where(smooth(value), (at) => isMarked(at) && !isHollow(at)), BLUE, "circle", size - 1)],
+    [key("Provisional", "○", BLUE), dots(x, where(smooth(value), (at) => points <= MOST_INTERVALS && isHollow(at)), BLUE, "circle-open", size + 2)],
     withUnsound && [key("Too few labels or faulty data", "×", SOFT), dots(x, where(series.value, (at, state) => !shown(at) && state !== "outdated"), GREY, "x", size + 1)],
   ].filter((layer) => layer && layer[1].y.some((each) => each !== null));
 }
@@ -82,13 +88,15 @@ function backdrop(data, shaded, withWords) {
   const tall = { yref: "paper", y0: 0, y1: 1, layer: "below" };
   const events = [...data.new_baselines.map((time) => [time, "New baseline"]), ...data.alerts.map((time) => [time, "Alert"])]
     .filter(([time]) => withWords && time >= data.edges[0] && time <= data.edges.at(-1));
-  const blocked = stretches(data.states.map((state) => state === "blocked")).slice(-4).map(([at]) => [data.middles[at], "Blocked"]);
+  const blocked = stretches(data.states.map((state) => state === "blocked")).map(([at]) => [data.middles[at], "Blocked"]);
+  // Each word is written once: many would overlap.
+  const words = new Map([...events, ...(withWords ? blocked : [])].sort().map(([time, word]) => [word, time]));
   return {
     shapes: [
       ...shaded.map(([kind, first, last]) => ({ ...tall, type: "rect", x0: data.edges[first], x1: data.edges[last + 1], fillcolor: SHADES[kind][1], line: { width: 0 } })),
       ...events.map(([time]) => ({ ...tall, type: "line", x0: time, x1: time, line: { color: SOFT, width: 1 } })),
     ],
-    annotations: [...events, ...(withWords ? blocked : [])].map(([x, text]) => ({ x, text, yref: "paper", y: 1, yanchor: "bottom", showarrow: false })),
+    annotations: [...words].map(([text, x]) => ({ x, text, yref: "paper", y: 1, yanchor: "bottom", showarrow: false })),
   };
 }
 
@@ -96,24 +104,27 @@ function latestWords(data, series) {
   const at = data.states.findLastIndex((_, each) => isShown(data, series, each) && part(series.value, each) !== null);
   if (at < 0) return "No window has a sound value yet";
   const baseline = part(series.baseline_value, at);
-  return `${figure(part(series.value, at))} on ${data.edges[at]}${baseline === null ? "" : `, baseline ${figure(baseline)}`}`;
+  const caution = data.rows[at] < FEW_ROWS ? ` (only ${rowCount(data.rows[at])})` : "";
+  return `${figure(part(series.value, at))} on ${data.edges[at]}${caution}${baseline === null ? "" : `, baseline ${figure(baseline)}`}`;
 }
 
-/** Returns the legend. */
 function drawSeries(parent, data, series, options) {
   const { isLead, onPick } = options, drawn = layers(data, series, options), shaded = shades(data, series.needs_labels);
   // An unseen line on an axis of its own, so that every window can be pointed at, even one with no value.
   const pointer = { x: data.middles, y: data.middles.map(() => 0), yaxis: "y2", mode: "lines", opacity: 0, hoverinfo: "text" };
   pointer.text = data.states.map((_, at) => hoverText(data, series, at));
-  const chart = plot(frame(parent, series.title, latestWords(data, series)), isLead ? 300 : 170, [...drawn.map((layer) => layer[1]), pointer], {
+  const holder = frame(parent, series.title, latestWords(data, series));
+  const chart = plot(holder, isLead ? 300 : 170, [...drawn.map((layer) => layer[1]), pointer], {
     ...backdrop(data, shaded, isLead),
     margin: { l: 44, r: 14, t: isLead ? 20 : 8, b: 38 },
     xaxis: { ...timeAxis(data.edges), fixedrange: !isLead, nticks: isLead ? 0 : 4 },
+    yaxis: { autorangeoptions: { include: series.spans } },
     yaxis2: { overlaying: "y", visible: false, fixedrange: true },
     hovermode: "x",
     dragmode: isLead && matchMedia("(pointer: fine)").matches && "zoom",
   });
   chart.on("plotly_click", (event) => onPick(event.points[0].pointIndex));
-  const kinds = [...new Set(shaded.map(([kind]) => kind))];
-  return legend([...drawn.map((layer) => layer[0]).filter(Boolean), ...kinds.map((kind) => [SHADES[kind][0], "", { background: SHADES[kind][1] }])]);
+  const kinds = [...new Set(shaded.map(([kind]) => kind))], keys = drawn.map((layer) => layer[0]).filter(Boolean);
+  if (isLead) addLegend(holder, [...keys.reverse(), ...kinds.map((kind) => swatch(...SHADES[kind]))]);
+  else if (series.limits.length) addLegend(holder, [key("Limit", "╌", RED)]);
 }

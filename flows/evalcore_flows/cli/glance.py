@@ -35,8 +35,6 @@ def _lines(status: Status, job: Job, bars: str) -> Iterator[str]:
     for problem in status.problems:
         yield problem.summary
         yield f"  {origin(problem, job)}"
-        if where := problem.facts.get("Mostly in"):
-            yield f"  Mostly in {where}"
     if status.trend:
         trend = "".join(bars[round(height * (len(bars) - 1))] for height in heights(status)[0])
         yield f"{trend}  {latest_value(status, job)}"

@@ -1,0 +1,118 @@
+"""What the page holds, read without a browser."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from evalcore.report.sheet import Allowance
+from support import simulation
+from support.simulation import day
+from support.stories import FALLS_ON, LABELS_END, LAST_DAY, add_fraud
+from support.workspace import BASELINE, Workspace
+
+
+def report(workspace):
+    """The words of the page, and its first monitor's numbers."""
+    out = workspace.folder / "report.html"
+    workspace.call("report", "--out", str(out))
+    html = out.read_text(encoding="utf-8")
+    words = re.sub(r"<[^>]*>", "", re.sub(r"<(script|style).*?</\1>", "", html, flags=re.S))
+    return " ".join(words.split()), json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_the_numbers_are_the_stored_ones(tmp_path, rng, request, database):
+    workspace = Workspace(tmp_path, request.getfixturevalue("postgres_url") if database == "postgres" else None)
+    rows = add_fraud(workspace, rng)
+    workspace.run(LAST_DAY)
+    _, data = report(workspace)
+    assert data["edges"] == [day(number) for number in range(30, LAST_DAY + 1)]
+    assert data["states"] == ["final"] * (LABELS_END - 30) + ["waiting"] * (LAST_DAY - LABELS_END)
+    assert [episode[:2] for episode in data["episodes"]] == [["model", FALLS_ON - 30]]
+    for part in ("value", "ci_low"):
+        stored = workspace.metrics(part, monitor="fraud").roc_auc
+        np.testing.assert_allclose(np.array(data["metrics"][0][part], float), stored, rtol=1e-4)
+    heat = data["heat_maps"][0]
+    assert heat["rows"][:2] == ["All rows", "country = BR"]
+    assert heat["change"][1][FALLS_ON - 30] == pytest.approx(-0.3, abs=0.1) and heat["change"][1][-1] is None
+    shown = rows[rows.ts.dt.strftime("%F") == day(LABELS_END - 1)]
+    details = data["details"]["windows"][str(data["details"]["first"])]
+    assert details["matrix"] == shown.groupby(["label", "pred"]).size().unstack().values.tolist()
+    assert "the champion is better in" in data["challenger_tally"]
+
+
+def test_a_problem_that_is_over_is_told_beside_the_verdict(workspace, rng):
+    rows = simulation.regression(rng, [300] * 50, noise=[5] * 35 + [10] * 5 + [5] * 10)
+    workspace.add(rows, kind="regression", baseline=BASELINE)
+    workspace.backfill(30, 50)
+    words, _ = report(workspace)
+    assert re.search(f"No check is failing.* longest earlier problem, {day(35)} to {day(39)}: MAE rose", words)
+
+
+def test_gaps_faults_and_earlier_settings_are_marked(workspace, rng):
+    rows = simulation.binary(rng, [400] * 36 + [0, 400])
+    dates = rows.ts.dt.strftime("%F")
+    rows["score"] = rows.score.mask(dates == day(34))
+    rows["label"] = rows.label.mask((dates == day(35)) & (rows.index % 25 > 0))
+    workspace.add(rows, baseline=BASELINE, label_delay="1d")
+    workspace.backfill(30, 31)
+    workspace.backfill(33, 38)
+    assert report(workspace)[1]["states"] == ["final", "missing", "final", "blocked", "suspect", "no_data", "final"]
+    workspace.config["monitors"]["m"]["label_delay"] = "2d"
+    words, data = report(workspace)
+    assert set(data["states"]) == {"outdated", "missing"} and data["check_maps"] == []
+    assert "Not judged" in words and "Judged under earlier settings" in words
+
+
+def test_a_new_baseline_is_marked(workspace, rng):
+    workspace.add(simulation.binary(rng, [300] * 45), baseline=BASELINE)
+    workspace.run(40)
+    workspace.config["monitors"]["m"]["baseline"] = {"start": day(20), "end": day(40)}
+    workspace.run(45)
+    _, data = report(workspace)
+    assert data["new_baselines"] == [day(40)] and len(set(data["metrics"][0]["baseline_value"])) == 2
+
+
+def test_a_long_history_is_thinned_and_says_so(workspace, rng, monkeypatch):
+    monkeypatch.setattr(Allowance, "among", lambda monitors: Allowance(windows=48, columns=12, curves=6))
+    workspace.add(simulation.binary(rng, [40] * 72, length="1h").assign(shop="a"), window="hour", segments=["shop"])
+    workspace.run(3)
+    words, data = report(workspace)
+    assert f"Windows before {day(1)} 00:00 are stored but not shown" in words
+    assert (len(data["states"]), data["columns"]["windows_each"], len(data["details"]["windows"])) == (48, 4, 6)
+    assert data["columns"]["edges"] == data["edges"][::4]
+    [heat] = data["heat_maps"]
+    assert heat["value"][0][-1] == pytest.approx(workspace.metrics().roc_auc[-4:].mean(), rel=1e-4)
+
+
+def test_many_classes_are_pooled_without_losing_rows(workspace, rng):
+    classes = [f"c{number}" for number in range(100)]
+    scores = {"scores": {name: f"p_{name}" for name in classes}}
+    workspace.add(simulation.multiclass(rng, [2000], classes), scores, kind="multiclass")
+    workspace.run(1)
+    _, data = report(workspace)
+    [window] = data["details"]["windows"].values()
+    assert np.shape(window["matrix"]) == (13, 13) and np.sum(window["matrix"]) == 2000
+    assert len(window["curves"]["roc"]) == 6 and data["heat_maps"][0]["left_out"] == 80
+
+
+def test_a_failed_write_leaves_the_old_page(workspace, rng, monkeypatch):
+    workspace.add(simulation.binary(rng, [50]))
+    workspace.run(1)
+    assert "--out" in workspace.call("report", "--out", str(workspace.folder / "none/report.html"), expect=2)
+    out = workspace.folder / "pages/report.html"
+    out.parent.mkdir()
+    out.write_text("old")
+    write_text = Path.write_text
+
+    def fill_the_disk(path, text, *arguments, **options):
+        write_text(path, text[:10_000], *arguments, **options)
+        if len(text) > 10_000:
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    assert "No space left" in workspace.call("report", "--out", str(out), expect=1)
+    assert [(path.name, path.read_text()) for path in out.parent.iterdir()] == [("report.html", "old")]
