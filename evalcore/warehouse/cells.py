@@ -42,6 +42,12 @@ def as_table(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pa.Table:
     return pa.table(dict(zip(names, map(pa.array, columns), strict=False)))
 
 
+def table_from_rows(session: Session, select: Select) -> pa.Table:
+    result, names = session.execute(select), select.selected_columns.keys()
+    parts = [as_table(rows, names) for rows in result.partitions(_ROWS_AT_ONCE)] or [as_table([], names)]
+    return pa.concat_tables(parts, promote_options="permissive")
+
+
 def grouped(session: Session, keys: Mapping[str, Sql], aggregates: Mapping[str, Sql]) -> Select:
     """Classes come back as text, whatever type they were logged in."""
     shown = [
@@ -69,9 +75,6 @@ def counted_cells(
     session: Session, keys: Mapping[str, Sql], values: Mapping[str, Sql], sums: Mapping[str, Sql] | None = None
 ) -> Cells:
     """Cells of one entry each, by a query that every warehouse can run."""
-    result = session.execute(grouped(session, {**keys, **values}, sums or {}))
-    names = [*keys, *values, "n", *(sums or {})]
-    parts = [as_table(rows, names) for rows in result.partitions(_ROWS_AT_ONCE)] or [as_table([], names)]
-    table = pa.concat_tables(parts, promote_options="permissive")
+    table = session.dialect.table(session, grouped(session, {**keys, **values}, sums or {}))
     columns = {name: table[name].combine_chunks() for name in [*values, *(sums or {})]}
     return Cells(table.select(list(keys)), np.ones(len(table), np.intp), columns, as_floats(table["n"]))

@@ -1,7 +1,6 @@
 """A source's columns as SQL for the part that each plays, whatever their types."""
 
 import struct
-import sys
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -11,7 +10,7 @@ from evalcore.warehouse.dialects.base import FRACTIONAL, NUMERIC, ColumnType, Di
 from evalcore.warehouse.relation import Relation
 
 _ALIKE = {"true": "1", "1.0": "1", "false": "0", "0.0": "0"}
-_LARGEST_INTEGER, _LARGEST_FLOAT32 = 9e18, 3.4e38
+_LARGEST_INTEGER, _LARGEST_FLOAT32, _LARGEST_DOUBLE = 9e18, 3.4e38, 1e308  # a little less, which every parser takes
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Cleaner:
     def number(self, name: str) -> Sql:
         """A double, or NULL for NaN and the infinities."""
         value = self.dialect.as_double(self.relation[name], self.relation.types[name])
-        return sa.type_coerce(sa.case((sa.func.abs(value) <= number(sys.float_info.max), value)), sa.Double)
+        return sa.type_coerce(sa.case((sa.func.abs(value) <= number(_LARGEST_DOUBLE), value)), sa.Double)
 
     def threshold(self, name: str, threshold: float) -> Sql:
         """In the column's own precision, as NumPy compares: a 32-bit 0.7 is a little under the double 0.7."""

@@ -19,6 +19,7 @@ def mariadb_server(*settings):
     with tempfile.TemporaryDirectory() as folder:
         common = [
             "--no-defaults",
+            f"--tmpdir={folder}",  # a starting server deletes the temporary tables of any other that shares it
             f"--datadir={folder}/data",
             f"--user={getpass.getuser()}",
             "--innodb-log-file-size=8M",

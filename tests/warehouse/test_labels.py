@@ -110,7 +110,7 @@ def test_rows_with_no_id_match_nothing_and_repeat_nothing(joined, rows):
 
 def test_unlike_ids_that_never_match_are_refused(joined, rows):
     found = joined(rows, rows[["id", "label"]].assign(id=[f"pay-{n}" for n in rows.id]))
-    with pytest.raises(InputError, match="of type integer.* of type text, such as 'pay-"):
+    with pytest.raises(InputError, match=r"of type integer.* of type text, such as 'pay-"):
         found.results()
 
 

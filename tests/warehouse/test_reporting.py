@@ -6,11 +6,13 @@ import threading
 
 import pytest
 import sqlalchemy as sa
+import yaml
 from pydantic import SecretStr
 
 from evalcore.errors import EvalcoreError, InputError
 from evalcore.reporting.backends import mysql, snowflake
 from evalcore.reporting.store import Store
+from support.docs import blocks
 from support.programs import wait_until
 from support.scanning import COLUMNS, labels_in
 from support.simulation import binary, day
@@ -25,7 +27,7 @@ def test_runs_store_what_they_would_from_a_file(warehouse, tmp_path, rng):
     rows["place"] = rng.choice(["de", "DE", "東京🙂 100% O'Brien\\"], len(rows))
     late = rows.id >= 400
     from_file = Workspace(tmp_path / "file")
-    from_file.add(rows, **SETTINGS)
+    from_file.add(rows, {"actual": None}, labels=labels_in(None, file=from_file.save("labels", rows)), **SETTINGS)
     from_file.run(6)
 
     ours = Workspace(tmp_path / "warehouse", warehouse.url if warehouse.name in ("postgresql", "mysql") else None)
@@ -39,6 +41,19 @@ def test_runs_store_what_they_would_from_a_file(warehouse, tmp_path, rng):
     warehouse.append(labels, rows[["id", "label"]][late])
     ours.run(6)
     assert_same_results(ours, from_file)
+
+
+def test_the_manual_s_example(tmp_path, rows, monkeypatch):
+    warehouse, workspace = Warehouse(f"sqlite:///{tmp_path}/warehouse.db"), Workspace(tmp_path)
+    named = rows.rename(columns={"id": "payment_id", "ts": "scored_at", "score": "p_fraud", "label": "is_fraud"})
+    warehouse.load(named.assign(model=["fraud-2", "churn"] * 60), "payments")
+    warehouse.load(named, "chargebacks")
+    monkeypatch.setenv("WAREHOUSE_URL", warehouse.url)
+    [example] = blocks("docs/warehouses.md", "yaml")
+    workspace.config = yaml.safe_load(example)
+    monkeypatch.chdir(tmp_path)
+    workspace.run(2)
+    assert list(workspace.table("windows", monitor="fraud").n_labelled) == [30, 30]
 
 
 def test_a_run_with_nothing_due_loads_no_numerical_library(workspace, rows):

@@ -6,7 +6,7 @@ import pytest
 
 from evalcore.warehouse import fingerprints
 from support.reference import assert_daily
-from support.scanning import labels_in
+from support.scanning import Source, labels_in, monitor_of
 from support.simulation import binary, day
 
 VALUES = [None, "", "O'Brien", "a\\'; --\\", "de", "DE", "de ", "dé", "東京🙂", "100%s :x", "<!channel>"]
@@ -28,6 +28,13 @@ def test_all_but_the_hundred_commonest_values_are_pooled(load, source, rng):
     rows["shop"] = [f"s{n // 2}" if n < 200 else f"rare{n}" for n in rows.id]
     sizes = source(load(rows), segments=["shop"]).results().loc["shop"].n_predictions.droplevel(1)
     assert sizes.to_dict() == {f"s{n}": 2 for n in range(100)} | {"(other)": 50}
+
+
+def test_a_million_values_fit_in_duckdb_s_memory_limit(monkeypatch):
+    monkeypatch.setattr("evalcore.warehouse.dialects.duckdb._MEMORY", "200MB")
+    query = "SELECT DATE '2026-01-01' ts, 0.5 score, 1 pred, 1 AS label, sha256(range::TEXT) shop FROM range(1000000)"
+    found = Source("duckdb:///:memory:", monitor_of(None, {"query": query}, segments=["shop"]))
+    assert sorted(found.results().loc["shop"].n_predictions) == [1] * 100 + [999_900]
 
 
 CHANGES = {

@@ -48,7 +48,7 @@ def test_names_that_our_own_queries_use(load, source, rows):
 def test_what_is_missing_is_named(load, source, rows):
     with pytest.raises(InputError, match="cannot read table nowhere"):
         source("nowhere")
-    with pytest.raises(InputError, match="no column 'scor'. Did you mean 'score'"):
+    with pytest.raises(InputError, match=r"no column 'scor'. Did you mean 'score'"):
         source(load(rows), {"score": "scor"})
 
 

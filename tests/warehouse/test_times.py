@@ -1,5 +1,7 @@
 """Every row falls in exactly one window, whatever the type of its time and the zone of the server."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +40,7 @@ def logged(times):
 
 
 def counted(times, edges):
-    return [((times >= start) & (times < end)).sum() for start, end in zip(edges, edges[1:], strict=False)]
+    return [((times >= start) & (times < end)).sum() for start, end in pairwise(edges)]
 
 
 def iso_in(zone):
@@ -74,7 +76,7 @@ def test_a_local_clock(load, source, kind):
     table = load(logged(times.dt.tz_convert("America/New_York").dt.tz_localize(None)), ts=kind)
     span = "2026-11-01T04:00Z", "2026-11-01T09:00Z"
     assert source(table, {"timezone": "America/New_York"}, span, window="hour").sizes() == [3, 6, 0, 3, 3]
-    with pytest.raises(InputError, match="Set `predictions.timezone`"):
+    with pytest.raises(InputError, match=r"Set `predictions.timezone`"):
         source(table, timezone="Europe/Berlin")
 
 

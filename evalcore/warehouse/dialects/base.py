@@ -12,6 +12,8 @@ from sqlalchemy.ext.compiler import compiles
 from evalcore.databases import create_engine
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from evalcore.warehouse.cells import Cells
     from evalcore.warehouse.session import Session
 
@@ -147,6 +149,12 @@ class Dialect:
         """Whether any value comes twice in a one-column SELECT."""
         value = ids.subquery().c[0]
         return bool(session.rows(sa.select(value).group_by(value).having(sa.func.count() > 1).limit(1)))
+
+    def table(self, session: "Session", select: Select) -> "pa.Table":
+        """A SELECT's result as columns. A driver that speaks Arrow can do without Python's rows."""
+        from evalcore.warehouse.cells import table_from_rows
+
+        return table_from_rows(session, select)
 
     def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
         """Rows counted by their keys and values, in the order of the first key."""

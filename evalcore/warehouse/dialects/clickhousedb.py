@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Select, Sql, from_microseconds
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from evalcore.warehouse.cells import Cells
     from evalcore.warehouse.session import Session
 
@@ -45,6 +47,10 @@ class ClickHouse(Dialect):
     def matches(self, text: Sql, pattern: str) -> Sql:
         return sa.func.match(text, pattern)
 
+    def table(self, session: "Session", select: Select) -> "pa.Table":
+        # The cursor, which this goes around, is what turns %% back into %.
+        return session.driver.client.query_arrow(session.text(select).replace("%%", "%"), use_strings=True)
+
     def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
         from evalcore.warehouse.cells import grouped, listed_cells
 
@@ -54,9 +60,7 @@ class ClickHouse(Dialect):
             return sa.func.groupArray(value if is_text else sa.func.ifNull(value, sa.literal_column("nan")))
 
         select = grouped(session, keys, {name: listed(value) for name, value in values.items()})
-        # The cursor, which this goes around, is what turns %% back into %.
-        table = session.driver.client.query_arrow(session.text(select).replace("%%", "%"), use_strings=True)
-        return listed_cells(table, keys, values)
+        return listed_cells(self.table(session, select), keys, values)
 
 
 DIALECT = ClickHouse()

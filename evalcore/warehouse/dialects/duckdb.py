@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+import duckdb
 import sqlalchemy as sa
 
 from evalcore.databases import create_engine
 from evalcore.warehouse.dialects.base import ColumnType, Dialect, Select, Sql
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from evalcore.warehouse.cells import Cells
     from evalcore.warehouse.session import Session
 
+_MEMORY = "400MB"
 _MOST_HASHES = 30_000_000
 
 
@@ -29,7 +33,7 @@ class DuckDB(Dialect):
     }  # fmt: skip
 
     def engine(self, url: sa.URL) -> sa.Engine:
-        config = {"autoinstall_known_extensions": False, "memory_limit": "400MB"}
+        config = {"autoinstall_known_extensions": False, "memory_limit": _MEMORY}
         if url.database in (None, "", ":memory:"):
             # DuckDB makes this folder only if it spills, and removes it.
             spill = Path(tempfile.gettempdir(), f"evalcore-{uuid4().hex}")
@@ -74,11 +78,19 @@ class DuckDB(Dialect):
         hashes.sort()
         return bool((hashes[1:] == hashes[:-1]).any())
 
+    def table(self, session: "Session", select: Select) -> "pa.Table":
+        return session.driver.sql(session.text(select)).to_arrow_table()
+
     def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
         from evalcore.warehouse.cells import grouped, listed_cells
 
         select = grouped(session, keys, {name: sa.func.list(value) for name, value in values.items()})
-        return listed_cells(session.driver.sql(session.text(select)).to_arrow_table(), keys, values)
+        try:
+            return listed_cells(self.table(session, select), keys, values)
+        except duckdb.OutOfMemoryException:
+            # Long segment values: lists cannot spill to disk, and counts can.
+            session.connection.rollback()
+            return super().fetch(session, keys, values)
 
 
 DIALECT = DuckDB()

@@ -17,19 +17,15 @@ class Snowflake(Dialect):
         "13 .*": "boolean",
     }  # fmt: skip
     time_literals = {
-        "instant": "'{} +00:00'::TIMESTAMP_TZ", "clock": "'{}'::TIMESTAMP_NTZ", "date": "'{:.10}'::DATE",
+        "instant": "'{}+00:00'::TIMESTAMP_TZ", "clock": "'{}'::TIMESTAMP_NTZ", "date": "'{:.10}'::DATE",
     }  # fmt: skip
 
     def type_name(self, described: Sequence[Any]) -> str:
         return f"{described[1]} {described[5]}"
 
     def epoch(self, time: Sql, kind: ColumnType) -> Sql:
-        time = sa.func.to_timestamp_ntz(time) if kind == "date" else time
+        time = sa.cast(time, sa.TIMESTAMP) if kind == "date" else time
         return from_microseconds(sa.func.date_part(sa.literal_column("epoch_microsecond"), time))
-
-    def as_text(self, value: Sql) -> Sql:
-        # The empty specification undoes a column's own collation.
-        return sa.func.COLLATE(super().as_text(value), "", type_=sa.String)
 
 
 DIALECT = Snowflake()
