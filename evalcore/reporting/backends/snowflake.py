@@ -1,4 +1,4 @@
-"""Snowflake. Compiled and read against its documentation, never run."""
+"""Snowflake. Its SQL has been compiled, but never run there."""
 
 import re
 import threading

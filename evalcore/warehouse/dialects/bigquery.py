@@ -1,4 +1,4 @@
-"""BigQuery. Compiled and read against its documentation, never run."""
+"""BigQuery. Its SQL has been compiled, but never run there."""
 
 import sqlalchemy as sa
 

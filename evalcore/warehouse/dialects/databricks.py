@@ -1,4 +1,4 @@
-"""Databricks SQL. Compiled and read against its documentation, never run."""
+"""Databricks SQL. Its SQL has been compiled, but never run there."""
 
 import sqlalchemy as sa
 

@@ -1,4 +1,4 @@
-"""Amazon Redshift. Compiled and read against its documentation, never run."""
+"""Amazon Redshift. Its SQL has been compiled, but never run there."""
 
 import sqlalchemy as sa
 

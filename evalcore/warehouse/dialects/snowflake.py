@@ -1,4 +1,4 @@
-"""Snowflake. Compiled and read against its documentation, never run."""
+"""Snowflake. Its SQL has been compiled, but never run there."""
 
 from collections.abc import Sequence
 from typing import Any
