@@ -35,6 +35,8 @@ class Opinion:
     breaches: int = 0
     lingering: list[str] = field(default_factory=list)
     """The keys of checks that are short of a breach but not back to normal."""
+    acute: bool = False
+    """Whether the window is bad by itself, and not only when pooled with earlier ones."""
 
 
 @dataclass(frozen=True)

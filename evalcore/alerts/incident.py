@@ -33,7 +33,7 @@ class Incident:
     since: int
     opened_at: int
     clear_windows: int
-    """How many good windows in a row resolve it."""
+    """How many windows in a row must not be bad by themselves before it resolves."""
     breached: dict[str, int]
     """Each source that has fired, and its last bad window. Only that source can take it back."""
     keys: list[str]
@@ -83,7 +83,7 @@ def _is_over(incident: Incident, records: Mapping[str, Record]) -> bool:
         if source == RUN:  # this run has got as far as here
             continue
         recent = records[source][: incident.clear_windows]
-        if not recent or recent[0][0] < last_bad or any(opinion.status == "breach" for _, opinion in recent):
+        if not recent or recent[0][0] < last_bad or any(opinion.acute for _, opinion in recent):
             return False
         if set(recent[0][1].lingering) & set(incident.keys):
             return False

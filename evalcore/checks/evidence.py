@@ -14,7 +14,7 @@ from evalcore.metrics.arrays import Floats, Ints, Mask
 LEAST_SIZE = 10
 """Effective rows, in the baseline and in a pool of windows, below which nothing is concluded."""
 _LEAST_OWN_SIZE = 5
-_CLEARLY = 3.0  # standard errors
+_DISAGREES, _RECOVERED, _SURELY_RECOVERED = 3.0, 2.3, 3.2  # standard errors
 _MOST_SHARPENING = 2.0  # standard errors of the baseline
 _TAIL_FREEDOM = 6  # real days have tails about as heavy as Student's t with this many degrees of freedom
 _INFLATION_FREEDOM = 25
@@ -31,8 +31,10 @@ class Evidence:
     """In standard normal units; 0 where no pool shows a change that matters."""
     plain_z: Floats
     """The same, however small the change."""
+    own_z: Floats
+    """The same for the window alone."""
     lingering_z: Floats
-    """The same for longer pools only, and half the change."""
+    """The same for longer pools only, half the change, and a stricter test of recovery."""
     span: Ints
     mean: Floats
     error: Floats
@@ -93,7 +95,9 @@ def weigh(
     z = np.copysign(z, shape.harm(observed, level, worse))
     z -= _LONG_POOL_HANDICAP * np.log2(np.maximum(np.array(spans) / _LONG_POOL, 1))[:, None, None]
     z = np.where((pools.size >= LEAST_SIZE - 1e-6) & np.isfinite(z), z, -np.inf)
-    z[_recovered(z, pools, variance * reference.unit)] = 0
+    recovery = _recovery(z, pools, variance * reference.unit)
+    lasting = np.where(recovery > _SURELY_RECOVERED, 0, z)
+    z = np.where(recovery > _RECOVERED, 0, z)
 
     own, typical = np.where(known[first:], sizes[first:], 0), reference.typical_size
     enough = (own >= _LEAST_OWN_SIZE) | ((own >= typical / 2) & (own * typical > 0))
@@ -107,7 +111,8 @@ def weigh(
         decided=enough & np.isfinite(z).any(0) & (reference.size >= LEAST_SIZE),
         z=strongest,
         plain_z=z.max(0),
-        lingering_z=np.where(harm >= reference.least / 2, z, 0)[np.array(spans) >= _SHORTEST_LINGERING].max(0),
+        own_z=z[0],
+        lingering_z=np.where(harm >= reference.least / 2, lasting, 0)[np.array(spans) >= _SHORTEST_LINGERING].max(0),
         span=np.array(spans)[best],
         mean=mean,
         error=np.sqrt(mean_variance * shape.variance(shape.inside(mean, size))),
@@ -125,19 +130,19 @@ def _sharpened(reference: Reference, before: _Pools, spread: Floats) -> tuple[Fl
         (reference.sampling + reference.spread_share * spread) * inflation,
         before.variance(spread) * inflation,
     )
-    agrees = (before.size > LEAST_SIZE) & (before.mean**2 < _CLEARLY**2 * (own + theirs) * reference.unit)
+    agrees = (before.size > LEAST_SIZE) & (before.mean**2 < _DISAGREES**2 * (own + theirs) * reference.unit)
     kept = np.where(agrees, theirs / (own + theirs), 1)
     reach = _MOST_SHARPENING * np.sqrt(own * reference.unit)
     return reference.level + np.clip(np.where(agrees, (1 - kept) * before.mean, 0), -reach, reach), own * kept, kept
 
 
-def _recovered(z: Floats, pools: _Pools, variance: Floats) -> Mask:
-    """The pools whose latest windows are clearly better than their earlier ones, and nearer to the baseline.
+def _recovery(z: Floats, pools: _Pools, variance: Floats) -> Floats:
+    """By how many standard errors a pool's latest windows beat its earlier ones, if they are also nearer the baseline.
 
-    The strongest pool dates the change best, so where it has recovered, so has every pool that reaches as far back.
+    The strongest pool dates the change best, so its recovery holds for every pool that reaches as far back.
     """
-    recovered, sums = np.zeros(z.shape, bool), (pools.weight, pools.shift, variance * pools.weight**2)
-    strongest, longest_clean = z.argmax(0), np.full(z.shape[1:], len(z))
+    recovery, sums = np.zeros(z.shape), (pools.weight, pools.shift, variance * pools.weight**2)
+    strongest = z.argmax(0)
     for span in range(1, len(z)):
         window, series = np.nonzero(z[span] > 1)
         weight, shift, scatter = (part[:span, window, series] for part in sums)
@@ -147,8 +152,8 @@ def _recovered(z: Floats, pools: _Pools, variance: Floats) -> Mask:
         early = early_shift / early_weight
         gain = (early - shift / weight) * np.sign(early)
         error = np.sqrt(np.abs(early_scatter) / early_weight**2 + scatter / weight**2)
-        clean = (gain > _CLEARLY * error) & (gain > np.abs(early) / 2)
-        recovered[span, window, series] = clean.any(0)
-        leads = clean.any(0) & (strongest[window, series] == span)
-        longest_clean[window[leads], series[leads]] = span - 1 - clean[::-1, leads].argmax(0)
-    return recovered | (np.arange(len(z))[:, None, None] > longest_clean)
+        by_cut = np.nan_to_num(np.where(gain > np.abs(early) / 2, gain / error, 0))
+        reaches = np.arange(len(z))[:, None] > by_cut.argmax(0)
+        applies = np.where(strongest[window, series] == span, reaches, np.arange(len(z))[:, None] == span)
+        recovery[:, window, series] = np.maximum(recovery[:, window, series], by_cut.max(0) * applies)
+    return recovery

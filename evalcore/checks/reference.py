@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from evalcore.checks.rolling import Trailing
 from evalcore.checks.shapes import Shape
@@ -79,5 +80,6 @@ def _inflation(deviations: Floats, weight: Floats, spans: Sequence[int]) -> Floa
     for index, span in enumerate(spans):
         if 1 < span <= count / 5:
             ratio = (weighted(span)[span - 1 :] ** 2).sum(0) / weights(span)[span - 1 :].sum(0) / (1 - span / count)
-            factors[index] = np.where(ratio > 1 + 2.5 * np.sqrt(4 / 3 * span / count), ratio, 1)
+            freedom = 1.5 * count / span
+            factors[index] = np.where(chdtrc(freedom, ratio * freedom) < 0.002, ratio, 1)
     return np.maximum.accumulate(factors, axis=0)

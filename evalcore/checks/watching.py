@@ -16,6 +16,7 @@ from evalcore.metrics.arrays import Array, Floats
 from evalcore.verdict import Finding
 from evalcore.wording import place
 
+_ACUTE = 2.5  # standard errors
 DISTRUSTED = "distrusted: recent labels show that a score no longer means what it did in the baseline"
 
 
@@ -88,7 +89,8 @@ class Watcher:
         severity: Severity = "critical" if pages else "warning"
         finding = Finding(self._key(watch, segment), severity, breach.inside + breach.text(brief=True), breach.since)
         # The whole window leads the message before its parts, and then the watch with the most budget.
-        draft.add(finding, not segment, watch.weight, margins.max(), in_full=breach.in_full)
+        acute = bool(comparison.evidence.own_z[where] > _ACUTE)
+        draft.add(finding, not segment, watch.weight, margins.max(), acute=acute, in_full=breach.in_full)
         confused = breach.confused if not segment else None
         return "breach", breach.text() + (f"; confused: {confused}" if confused else "")
 

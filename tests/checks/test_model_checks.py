@@ -39,7 +39,7 @@ def test_more_misses_are_named_as_the_cause(workspace, rng):
 
 def test_more_false_alarms_are_named_as_the_cause(workspace, rng):
     rows = simulation.binary(rng, [5000] * 32)
-    rows.loc[after(rows, 31) & (rows.label == 0) & (rows.id % 8 == 0), "pred"] = 1
+    rows.loc[after(rows, 31) & (rows.label == 0) & (rows.id % 4 == 0), "pred"] = 1
     workspace.add(rows, baseline={"counts": {"tp": 3350, "fn": 1650, "fp": 4000, "tn": 41000}})
     workspace.backfill(30, 32)
     assert workspace.statuses("mcnemar") == ["ok", "breach"]
