@@ -10,6 +10,7 @@ def _loader() -> threading.Thread:
     # The other steps' libraries first, here: two threads that import one package can each see it half made.
     importlib.import_module("evalcore.job.batching")
     importlib.import_module("pandas")
+    importlib.import_module("scipy.optimize")
     thread = threading.Thread(target=importlib.import_module, args=["evalcore.quality.suite"], name="evalcore-import")
     thread.start()
     return thread

@@ -24,10 +24,8 @@ def prefect_session() -> Iterator[None]:
     Nothing is written to Prefect's home folder, which importing Prefect would create.
     """
     with tempfile.TemporaryDirectory(prefix="evalcore-") as home, ExitStack() as stack:
-        if (
-            "prefect" not in sys.modules
-            and not Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser().exists()
-        ):
+        usual_home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+        if "prefect" not in sys.modules and not usual_home.exists():
             stack.enter_context(_environment(PREFECT_HOME=home))
         if not configured_api():
             stack.enter_context(local_server(temporary_home=home))

@@ -24,7 +24,7 @@ _MOST_HASHES = 30_000_000
 
 
 class DuckDB(Dialect):
-    setup = ("SET TimeZone = 'UTC'",)
+    setup = ("SET TimeZone = 'UTC'", "SET enable_progress_bar = false")
     describe = "DESCRIBE {}"
     types = {
         "U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?": "integer", "FLOAT": "float32", r"DOUBLE|DECIMAL\(.*\)": "number",
