@@ -14,7 +14,7 @@ from evalcore.metrics.arrays import Floats, Ints, Mask
 LEAST_SIZE = 10
 """Effective rows, in the baseline and in a pool of windows, below which nothing is concluded."""
 _LEAST_OWN_SIZE = 5
-_DISAGREES, _RECOVERED, _SURELY_RECOVERED = 3.0, 2.3, 3.2  # standard errors
+_DISAGREES, _RECOVERED, _SURELY_RECOVERED = 3.0, 2.5, 3.2  # standard errors
 _MOST_SHARPENING = 2.0  # standard errors of the baseline
 _TAIL_FREEDOM = 6  # real days have tails about as heavy as Student's t with this many degrees of freedom
 _INFLATION_FREEDOM = 25
@@ -87,7 +87,7 @@ def weigh(
         level = level + 2 * np.sqrt(spread * reference.unit) * (reference.typical_size == 0)
     total = variance + level_variance
     doubt = (pools.spread_share + kept * reference.spread_share) ** 2 * learned.uncertainty[first:] / (2 * total**2)
-    tails = (spread * pools.spread_share / total) ** 2 * pools.spread_share / _TAIL_FREEDOM
+    tails = (learned.observed[first:] * pools.spread_share / total) ** 2 * pools.spread_share / _TAIL_FREEDOM
     freedom = 1 / (doubt + tails + (inflation > 1) / _INFLATION_FREEDOM + 1e-6)
     common = (observed * level_variance + level * variance) / total
     deviance = shape.deviance(observed, common) / variance + shape.deviance(level, common) / level_variance

@@ -51,7 +51,7 @@ def fit_reference(
     unit = shape.variance(shape.inside(level, size))
     per_row = np.where(variance > 0, variance * size / unit, 1.0)
     smallest = np.maximum(least[0], least[1] * shape.scale(level, per_row))
-    prior, sampling = smallest**2 / 4 / unit + 1e-12, per_row / sizes
+    prior, sampling = (smallest / 2.5) ** 2 / unit + 1e-12, per_row / sizes
     spread, sums = baseline_spread(values / np.sqrt(unit), sampling, prior)
     weight = np.where(np.isfinite(values * sampling), 1 / (sampling + spread), 0)
     share, dated = weight / weight.sum(0), np.where(weight > 0, sizes, 0).sum(0) > size / 2

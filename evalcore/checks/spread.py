@@ -21,6 +21,8 @@ class Spread:
     variance: Floats
     uncertainty: Floats
     """The variance of that estimate."""
+    observed: Floats
+    """The part of it that windows have shown, and that is not a guess."""
 
 
 def _sums(squares: Floats, sampling: Floats, spread: Floats) -> Floats:
@@ -43,7 +45,8 @@ def _estimate(sums: Floats, prior: Floats) -> Spread:
     # Until there are a few windows to go by, a guess stands in for the missing ones.
     guessed = np.maximum(_PRIOR_WINDOWS - seen, 0)
     count = seen + guessed
-    return Spread((seen * excess + guessed * prior) / count, (2 * seen * total**2 + guessed * prior**2) / count**2)
+    uncertainty = (2 * seen * total**2 + guessed * prior**2) / count**2
+    return Spread((seen * excess + guessed * prior) / count, uncertainty, seen * excess / count)
 
 
 def baseline_spread(scaled: Floats, sampling: Floats, prior: Floats) -> tuple[Floats, Floats]:

@@ -1,9 +1,19 @@
 """Where rows come from, and which column plays which part."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from evalcore.classes import declared_classes
 from evalcore.config.base import DateOrTime, Settings, Zone
@@ -36,13 +46,22 @@ class Source(Settings):
     time_format: str | None = None
     """How a text time column is written, as in strptime: `%d/%m/%Y %H:%M`. ISO 8601 needs none."""
 
+    _folder: Path = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = (context or {}).get("folder", Path.cwd())
+
     @field_validator("file")
     @classmethod
     def _beside_the_configuration(cls, file: str | None, info: ValidationInfo) -> str | None:
         if file and "://" in file:
             raise ValueError("only local files can be read. Load a remote one into the warehouse, or download it.")
-        folder = (info.context or {}).get("folder", Path.cwd())
-        return file and str(folder / Path(file).expanduser())
+        return file and str((info.context or {}).get("folder", Path.cwd()) / Path(file).expanduser())
+
+    @field_serializer("file", when_used="json-unless-none")
+    def _wherever_the_folder_is(self, file: str) -> str:
+        """So that a worker's fresh checkout, or a folder that was moved, is not a new definition."""
+        return file.removeprefix(f"{self._folder}{os.sep}")
 
     def _require_one(self, *others: str) -> None:
         keys = ("table", "query", "file", *others)

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from evalcore.alerts.channels import Channel
 from evalcore.alerts.composing import describe, message
 from evalcore.alerts.incident import (
-    CLEAR_WINDOWS_AFTER_RELAPSE,
     RUN,
     SOURCES,
     Incident,
@@ -20,15 +19,18 @@ from evalcore.alerts.incident import (
 )
 from evalcore.alerts.message import Message, Reason
 from evalcore.errors import DeliveryError, redact
+from evalcore.job.due import baseline_at
 from evalcore.job.job import Job
 from evalcore.reporting import incidents
 from evalcore.reporting.ledger import latest_verdicts
-from evalcore.reporting.monitors import latest_baseline, monitor_state
+from evalcore.reporting.monitors import all_baselines, monitor_state
 from evalcore.reporting.store import from_json
 from evalcore.verdict import OPINIONS, Finding, Opinion, Verdict
 
 if TYPE_CHECKING:
     from evalcore.job.reviewing import Judged
+
+_VERDICTS_READ = 8  # enough to resolve an incident, and to date one that a backfill found
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,15 @@ def _records(
     """Each source's latest opinions, and the verdicts that they are part of."""
     if failure:  # a run that failed has not seen the latest windows, so it can resolve nothing
         return {RUN: failure_record(job, failure)} | dict.fromkeys(OPINIONS, ()), {}
-    baseline = latest_baseline(connection, job.name) if job.monitor.baseline else None
-    baseline_id, until, newest = baseline.baseline_id if baseline else None, job.now, list[tuple[int, Verdict]]()
+    in_force = job.baselines_among(all_baselines(connection, job.name))
+    baseline_id, until, newest = baseline_at(in_force, job.now), job.now, list[tuple[int, Verdict]]()
     if unwritten and unwritten.batch.work[0].baseline_id == baseline_id:
         until = unwritten.batch.work[0].start
         newest = list(zip(unwritten.batch.edges, unwritten.judgement.verdicts, strict=False))[::-1]
     records: dict[str, Record] = {RUN: ()}
     verdicts: dict[int, Verdict] = {}
     for name in OPINIONS:
-        found = newest + latest_verdicts(
-            connection, job.name, job.definition, baseline_id, name, until, CLEAR_WINDOWS_AFTER_RELAPSE
-        )
+        found = newest + latest_verdicts(connection, job.name, job.definition, baseline_id, name, until, _VERDICTS_READ)
         records[name] = [
             (start, getattr(each, name)) for start, each in found if getattr(each, name).status != "unknown"
         ]

@@ -14,6 +14,7 @@ from evalcore.calendar import Moment
 from evalcore.config.loading import DEFAULT_CONFIG, Resolvers, load_project
 from evalcore.config.monitor import Monitor
 from evalcore.config.project import Project
+from evalcore.reporting.monitors import BaselineRecord
 from evalcore.reporting.store import Store
 
 
@@ -47,6 +48,10 @@ class Job:
     @cached_property
     def _time_for_repeats(self) -> int:
         return self.monitor.calendar.length if self.monitor.predictions.id else 0
+
+    def baselines_among(self, stored: Sequence[BaselineRecord]) -> list[BaselineRecord]:
+        """Those that were taken under the present definition."""
+        return [each for each in stored if self.monitor.baseline and each.definition == self.definition]
 
 
 def jobs_of(project: Project, monitors: Sequence[str] | None = None, now: Moment | None = None) -> list[Job]:

@@ -96,9 +96,7 @@ class _Planner:
 
     def __init__(self, job: Job, history: History, surveyor: Surveyor, notes: list[str]) -> None:
         self.job, self.history, self.surveyor, self.notes = job, history, surveyor, notes
-        self.baselines = [
-            each for each in history.baselines if job.monitor.baseline and each.definition == job.definition
-        ]
+        self.baselines = job.baselines_among(history.baselines)
 
     def first_window(self) -> int | None:
         """Where runs begin. Neither a later baseline period nor a purge of the source moves that on."""

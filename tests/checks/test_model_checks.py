@@ -70,7 +70,7 @@ def test_a_small_lasting_drop_is_found_by_pooling(workspace, rng):
     workspace.backfill(30, 70)
     days = days_in_breach(workspace, check_name="roc_auc")
     assert 40 < days[0] < 55
-    assert len(set(range(60, 70)) & set(days)) >= 9
+    assert len(set(range(50, 70)) & set(days)) >= 16
 
 
 @pytest.mark.parametrize(("auc", "days"), [(0.6, 1), (0.7, 5), (0.84, 12)])
