@@ -182,7 +182,7 @@ def trivial_shift(rng):
         workspace.backfill(10, 30)
         p = workspace.table("checks", check_name="roc_auc").p_value.min()
         print(
-            f"\n500,000 rows a day, AUC 0.900 to 0.896: {len(workspace.breaches())} breaches in 20 days (least p {p:.0e})"
+            f"\n500,000 rows a day, AUC down 0.004: {len(workspace.breaches())} breaches in 20 days (least p {p:.0e})"
         )
 
 

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
+from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -23,7 +24,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from evalcore.job import baselining, batching, planning, steps, writing  # noqa: F401 (so that no child imports them)
 from evalcore.job.order import Runner
-from evalcore.job.warming import wait_until_warm
 from evalcore.reporting import migrations  # noqa: F401
 from support.operations import FORTNIGHT, assert_same_state, backfill
 from support.postgres import debian_folders, new_database, postgres_server
@@ -110,7 +110,7 @@ def main():
     arguments, rng = parser.parse_args(), np.random.default_rng(1)
     rows = binary(rng, [400] * LAST, auc=np.linspace(0.9, 0.8, LAST)).assign(shop=lambda rows: rows.id % 5)
     batching.MOST_BATCH_WINDOWS, planning.LONG_BACKFILL_WINDOWS = 8, 0
-    wait_until_warm()
+    import_module("evalcore.quality.expecting")  # once, here, and not in a worker of each fork
     for store in arguments.store or ["sqlite", "postgresql"]:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory())

@@ -8,10 +8,10 @@ import sys
 import time
 import warnings
 
+import pandas as pd
+
 os.environ.update(DO_NOT_TRACK="1", NML_DISABLE_USAGE_LOGGING="1")
 warnings.simplefilter("ignore")
-
-import pandas as pd
 
 
 def nannyml():

@@ -1,10 +1,14 @@
 """Wall time and peak memory of a process."""
 
 import os
+import re
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false", NML_DISABLE_USAGE_LOGGING="1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -22,14 +26,25 @@ class Timing:
         return float(self.output.split()[-1])
 
 
+def _watch_children(pid, peaks):
+    """Until the process ends, note the peak memory of each of its children."""
+    while Path(f"/proc/{pid}").exists():
+        with suppress(OSError, TypeError):
+            for child in " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split():
+                peaks[child] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())[1])
+        time.sleep(0.2)
+
+
 def timed(command, **environment):
-    began = time.perf_counter()
+    """The memory is the process's peak plus those of its children, even if they came at different moments."""
+    began, peaks = time.perf_counter(), {}
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+    threading.Thread(target=_watch_children, args=(process.pid, peaks), daemon=True).start()
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed:\n{output}")
-    return Timing(time.perf_counter() - began, usage.ru_maxrss / 1024, output)
+    return Timing(time.perf_counter() - began, (usage.ru_maxrss + sum(peaks.values())) / 1024, output)
 
 
 def best(measure, repeats):

@@ -1,8 +1,9 @@
 """The order of the steps, written once. `steps` is the module of that name, or one that wraps its functions."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
@@ -15,6 +16,7 @@ from evalcore.job.alerting import alert_without_store
 from evalcore.job.history import read_history
 from evalcore.job.job import Job
 from evalcore.job.outcome import Outcome
+from evalcore.job.overlapping import map_ahead
 from evalcore.job.planning import Plan
 from evalcore.reporting.monitors import update_monitor
 
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from evalcore.job.batching import Batch
     from evalcore.job.pulling import Pulled
     from evalcore.job.reviewing import Judged
+
+_PULLS_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -66,21 +70,26 @@ class Runner:
         """Write every batch but the last, which is returned: alerts go out before it is written."""
         outcome.notes += plan.notes
         steps, total, done = self.steps, sum(len(batch.work) for batch in plan.batches), 0
-        pulls = (
-            self.pull_all(job, plan.batches) if self.pull_all else (steps.pull(job, batch) for batch in plan.batches)
-        )
-        for batch in plan.batches:
-            self.on_progress(job, done, total)
-            pulled = next(pulls)
-            quality = steps.check_data(job, batch, pulled)
-            measured = steps.compute_metrics(job, batch, pulled)
-            judged: Judged = steps.compare_with_baseline(job, batch, measured, quality)
-            if batch.is_last:
-                return judged
-            self._write(job, judged, outcome)
-            done += len(batch.work)
-            del pulled, quality, measured, judged
+        with closing(self._pulls(job, plan.batches)) as pulls:
+            for batch in plan.batches:
+                self.on_progress(job, done, total)
+                pulled = next(pulls)
+                quality = steps.check_data(job, batch, pulled)
+                measured = steps.compute_metrics(job, batch, pulled)
+                judged: Judged = steps.compare_with_baseline(job, batch, measured, quality)
+                if batch.is_last:
+                    return judged
+                self._write(job, judged, outcome)
+                done += len(batch.work)
+                del pulled, quality, measured, judged
         return None
+
+    def _pulls(self, job: Job, batches: Sequence["Batch"]) -> Generator["Pulled | None", None, None]:
+        """By default the next batches are pulled while this one is judged and written."""
+        if self.pull_all:
+            yield from self.pull_all(job, batches)
+        else:
+            yield from map_ahead(partial(self.steps.pull, job), batches, threads=1, ahead=_PULLS_AHEAD)
 
     def _write(self, job: Job, judged: "Judged | None", outcome: Outcome) -> None:
         if judged:

@@ -11,7 +11,7 @@ from evalcore.job.due import Backfill, Work, baseline_at, missing_or_outdated, w
 from evalcore.job.history import History, classes_of, read_history, remember
 from evalcore.job.job import Job
 from evalcore.job.surveying import Surveyor
-from evalcore.job.warming import warm_up
+from evalcore.quality.worker import warm_up
 from evalcore.reporting.ledger import Span, Stored, mark_settled
 from evalcore.reporting.monitors import backfill_progress
 from evalcore.warehouse import survey

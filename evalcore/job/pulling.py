@@ -8,12 +8,13 @@ import numpy as np
 
 from evalcore.errors import listing
 from evalcore.job.due import Work, edges_of, merged
+from evalcore.job.overlapping import THREADS, map_ahead
 from evalcore.metrics.arrays import Floats, Ints, Mask, combine
 from evalcore.metrics.evaluation import Recipe, summarise
 from evalcore.metrics.state import Context, State
 from evalcore.names import ALL, Segment
 from evalcore.warehouse.feed import Feed
-from evalcore.warehouse.scan import Scan, scan
+from evalcore.warehouse.scan import Piece, Scan, scan
 from evalcore.warehouse.selection import Scope
 
 _NAMED_IN = {"actual": "n_unknown_labels", "predicted": "n_missing_predictions"}
@@ -40,12 +41,16 @@ def reduce_scans(recipe: Recipe, scans: Sequence[tuple[int, Scan]], context: Con
     """Each scan comes with the index of its first window."""
     windows, segments, counts, states = [], list[Segment](), [], []
     notes: dict[int, dict[str, str]] = {}
+
+    def reduce(piece: Piece) -> tuple[Ints, list[Segment], Floats, State]:
+        return piece.windows, piece.segments, piece.counts, summarise(recipe, piece.sample, context)
+
     for first, found in scans:
-        for piece in found.pieces:
-            windows.append(piece.windows + first)
-            segments += piece.segments
-            counts.append(piece.counts)
-            states.append(summarise(recipe, piece.sample, context))
+        for at, parts, rows, state in map_ahead(reduce, found.pieces, THREADS, ahead=THREADS):
+            windows.append(at + first)
+            segments += parts
+            counts.append(rows)
+            states.append(state)
         for column, count in _NAMED_IN.items():
             for index, values in enumerate(found.strange.get(column, ()), first):
                 if values:

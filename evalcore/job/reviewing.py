@@ -11,8 +11,8 @@ from evalcore.job.job import Job
 from evalcore.job.measuring import Measured, with_figures
 from evalcore.job.profiling import profiles
 from evalcore.job.pulling import Pulled
-from evalcore.job.warming import wait_until_warm
 from evalcore.metrics.arrays import Floats
+from evalcore.quality.suite import validate
 from evalcore.reporting.ledger import recall
 from evalcore.reporting.monitors import monitor_state
 from evalcore.reporting.store import from_json
@@ -64,9 +64,6 @@ def check_quality(job: Job, batch: Batch, pulled: Pulled | None) -> Quality:
     summaries = [from_json(Summary, stored[start][0]) if start in stored else None for start in before] + [*own]
     earlier = [from_json(Verdict, stored[start][1]) if start in stored else None for start in before]
     bounds = data_bounds(batch.rule, batch.baseline, summaries, earlier)
-    wait_until_warm()
-    from evalcore.quality.suite import validate
-
     return Quality(validate(bounds, own, job.monitor.expectations), summaries, earlier, bounds.pending, revision)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
-from evalcore.metrics.arrays import Array, Floats, Ints
+from evalcore.metrics.arrays import Floats, Ints
 from evalcore.warehouse.dialects.base import Select, Sql
 from evalcore.warehouse.session import Session
 
@@ -17,7 +17,10 @@ _ROWS_AT_ONCE = 50_000
 
 @dataclass(frozen=True)
 class Cells:
-    """Rows that share their keys make a cell. A cell has one or more entries, which hold the values."""
+    """Rows that share their keys make a cell. A cell has one or more entries, which hold the values.
+
+    They are in the order of their windows. Sorting them here is quicker than asking the warehouse to.
+    """
 
     keys: pa.Table
     entries: Ints
@@ -25,11 +28,6 @@ class Cells:
     values: dict[str, pa.Array]
     rows: Floats | None
     """How many rows each entry stands for; None for one each."""
-
-
-def as_numpy(column: pa.Array) -> Array:
-    """A view of numbers that have no NULL. Arrow's own conversion would import pandas."""
-    return np.from_dlpack(column)
 
 
 def as_floats(column: pa.Array | pa.ChunkedArray) -> Floats:
@@ -55,7 +53,7 @@ def grouped(session: Session, keys: Mapping[str, Sql], aggregates: Mapping[str, 
         for name, key in keys.items()
     ]
     counted = [sa.func.count().label("n"), *[value.label(name) for name, value in aggregates.items()]]
-    return sa.select(*shown, *counted).group_by(*keys.values()).order_by(next(iter(keys.values())))
+    return sa.select(*shown, *counted).group_by(*keys.values())
 
 
 def packed_cells(counts: pa.Table, values: dict[str, pa.Array]) -> Cells:
@@ -68,13 +66,18 @@ def packed_cells(counts: pa.Table, values: dict[str, pa.Array]) -> Cells:
 
 def listed_cells(table: pa.Table, keys: Iterable[str], values: Iterable[str]) -> Cells:
     """Cells from a table that has each cell's values in lists."""
-    return packed_cells(table.select([*keys, "n"]), {name: table[name].combine_chunks().flatten() for name in values})
+    table = table.sort_by("slot")
+    return packed_cells(table.select([*keys, "n"]), {name: _whole(table[name]).flatten() for name in values})
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def counted_cells(
     session: Session, keys: Mapping[str, Sql], values: Mapping[str, Sql], sums: Mapping[str, Sql] | None = None
 ) -> Cells:
     """Cells of one entry each, by a query that every warehouse can run."""
-    table = session.dialect.table(session, grouped(session, {**keys, **values}, sums or {}))
-    columns = {name: table[name].combine_chunks() for name in [*values, *(sums or {})]}
+    table = session.dialect.table(session, grouped(session, {**keys, **values}, sums or {})).sort_by("slot")
+    columns = {name: _whole(table[name]) for name in [*values, *(sums or {})]}
     return Cells(table.select(list(keys)), np.ones(len(table), np.intp), columns, as_floats(table["n"]))

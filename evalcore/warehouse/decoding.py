@@ -57,7 +57,10 @@ class Rows:
 
     def counts(self) -> Floats:
         """ROW_COUNTS for each group."""
-        return self.groups.sum_by(self.columns["flags"], len(_COUNTED_AS), self.columns.get("rows")) @ _COUNTED_AS
+        flags, rows = self.columns["flags"], self.columns.get("rows")
+        if not flags.any():
+            return np.outer(self.groups.sum(rows), _COUNTED_AS[0])
+        return self.groups.sum_by(flags, len(_COUNTED_AS), rows) @ _COUNTED_AS
 
     def sample(self) -> Sample:
         keep = self.columns["flags"] & _DROPPED == 0

@@ -24,7 +24,7 @@ from evalcore.warehouse.session import Session, connect
 
 MOST_EXACT_ROWS, MOST_EXACT_VALUES = 5_000_000, 30_000_000
 """A window with more rows, or more rows times columns, is binned."""
-_PIECE_ROWS = 150_000  # small enough to stay in the processor's cache
+_PIECE_ROWS = 250_000  # small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,17 @@
 """A backfill's scans on Dask. Verdicts depend on earlier windows, so the later steps stay in the flow, in order."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 import evalcore_tasks
 from evalcore.errors import InputError, safe_errors
 from evalcore.job.job import Job
+from evalcore.job.overlapping import in_order
 
 _MOST_LOCAL_WORKERS = 4  # each holds a batch of rows, and a query of its own on the warehouse
 _MOST_AHEAD = 16
-
-
-def in_order(futures: Iterable[Any], ahead: Callable[[], int]) -> Iterator[Any]:
-    """The results of futures that are made on demand. No more than `ahead()` wait while one is being used."""
-    unsubmitted, waiting = iter(futures), deque[Any]()
-    while True:
-        waiting.extend(islice(unsubmitted, max(ahead() + 1 - len(waiting), 0)))
-        if not waiting:
-            return
-        yield waiting.popleft().result()
 
 
 @contextmanager

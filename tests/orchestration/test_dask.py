@@ -19,7 +19,7 @@ def test_a_backfill_on_a_local_cluster_writes_the_same_tables(server, scenario, 
 
 
 def test_look_ahead_is_bounded_and_results_keep_their_order(server):
-    from evalcore_flows.fanning import in_order
+    from evalcore.job.overlapping import in_order
 
     submitted = []
 

@@ -1,8 +1,12 @@
 """DuckDB, which also reads the files."""
 
+import atexit
+import os
 import sys
 import tempfile
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -19,12 +23,24 @@ if TYPE_CHECKING:
     from evalcore.warehouse.cells import Cells
     from evalcore.warehouse.session import Session
 
-_MEMORY = "400MB"
-_MOST_HASHES = 30_000_000
+_SETTINGS = {"autoinstall_known_extensions": False, "memory_limit": "400MB", "enable_external_file_cache": False}
+_MOST_IDS = 25_000_000
+
+
+@cache
+def _engine_for_files(process: int) -> tuple[sa.Engine, sa.Connection]:
+    """One empty database a process, held open by a connection: starting one costs more than a small query."""
+    name = f"evalcore-{uuid4().hex}"
+    spill = Path(tempfile.gettempdir(), name)  # DuckDB makes this folder only if it spills, and removes it
+    url = sa.URL.create("duckdb", database=f":memory:{name}")
+    engine = create_engine(url, connect_args={"config": _SETTINGS | {"temp_directory": str(spill)}})
+    holder = engine.connect()
+    atexit.register(holder.close)
+    return engine, holder
 
 
 class DuckDB(Dialect):
-    setup = ("SET TimeZone = 'UTC'", "SET enable_progress_bar = false")
+    setup = ("SET TimeZone = 'UTC'", "SET enable_progress_bar = false", "SET streaming_buffer_size = '32MB'")
     describe = "DESCRIBE {}"
     types = {
         "U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?": "integer", "FLOAT": "float32", r"DOUBLE|DECIMAL\(.*\)": "number",
@@ -33,12 +49,9 @@ class DuckDB(Dialect):
     }  # fmt: skip
 
     def engine(self, url: sa.URL) -> sa.Engine:
-        config = {"autoinstall_known_extensions": False, "memory_limit": _MEMORY}
         if url.database in (None, "", ":memory:"):
-            # DuckDB makes this folder only if it spills, and removes it.
-            spill = Path(tempfile.gettempdir(), f"evalcore-{uuid4().hex}")
-            return create_engine(url, connect_args={"config": config | {"temp_directory": str(spill)}})
-        return create_engine(url, connect_args={"config": config, "read_only": True})
+            return _engine_for_files(os.getpid())[0]
+        return create_engine(url, connect_args={"config": _SETTINGS, "read_only": True})
 
     def epoch(self, time: Sql, kind: ColumnType) -> Sql:
         return sa.func.epoch(time, type_=sa.Double)
@@ -60,23 +73,24 @@ class DuckDB(Dialect):
         return sa.try_cast(value, sa.Double)
 
     def has_repeats(self, session: "Session", ids: Select) -> bool:
-        """Sorting hashes in NumPy is five times as quick as grouping. A collision only costs the careful query."""
+        """NumPy is five times as quick as grouping. A collision of hashes only costs the careful query."""
         if "numpy" not in sys.modules:  # a run with nothing due is quicker without the import
             return super().has_repeats(session, ids)
         import numpy as np
 
-        from evalcore.warehouse.cells import as_numpy
-
-        hashes, filled = np.empty(_MOST_HASHES, np.uint64), 0
-        select = session.text(sa.select(sa.func.hash(ids.subquery().c[0])))
-        for batch in session.driver.sql(select).to_arrow_reader(250_000):
-            if filled + len(batch) > len(hashes):
+        found = session.driver.sql(session.text(ids))
+        found = found if str(found.types[0]) in ("INTEGER", "BIGINT") else found.project(f'hash("{found.columns[0]}")')
+        parts, count = [], 0
+        for batch in found.to_arrow_reader(500_000):
+            parts.append(np.from_dlpack(batch[0]))
+            if (count := count + len(batch)) > _MOST_IDS:
                 return super().has_repeats(session, ids)
-            hashes[filled : filled + len(batch)] = as_numpy(batch[0])
-            filled += len(batch)
-        hashes = hashes[:filled]
-        hashes.sort()
-        return bool((hashes[1:] == hashes[:-1]).any())
+        rising = all((part[1:] > part[:-1]).all() for part in parts)
+        if rising and all(before[-1] < after[0] for before, after in pairwise(parts)):
+            return False
+        values = np.concatenate(parts)
+        values.sort()
+        return bool((values[1:] == values[:-1]).any())
 
     def table(self, session: "Session", select: Select) -> "pa.Table":
         return session.driver.sql(session.text(select)).to_arrow_table()

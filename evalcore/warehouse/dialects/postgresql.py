@@ -57,7 +57,8 @@ class PostgreSQL(Dialect):
                 return pc.split_pattern(pa.array(cells, pa.large_binary()), b"\0").flatten().cast(pa.string())
             return pa.array(np.frombuffer(b"".join(cells), ">f8").astype(float))
 
-        rows = session.rows(grouped(session, keys, {name: pack(name, value) for name, value in values.items()}))
+        select = grouped(session, keys, {name: pack(name, value) for name, value in values.items()})
+        rows = sorted(session.rows(select), key=lambda row: row.slot)
         unpacked = {name: unpack(name, [row._mapping[name] for row in rows]) for name in values}
         return packed_cells(as_table(rows, [*keys, "n"]), unpacked)
 

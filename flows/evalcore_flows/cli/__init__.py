@@ -1,5 +1,6 @@
 """The `evalcore` command. Each command's module is imported only when it is called."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -16,6 +17,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _COMMANDS = {
     "demo": "demo:demo",
     "run": "running:run",
@@ -53,4 +55,8 @@ def call(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(call(sys.argv[1:]))
+    # Imports make a million objects that live to the end. Searching them for garbage, at exit too, costs a second.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = call(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

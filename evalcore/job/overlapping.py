@@ -1,0 +1,33 @@
+"""Work done ahead of its use, with bounded memory. NumPy and the database drivers release the interpreter's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import islice
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+def in_order(futures: Iterable[Any], ahead: Callable[[], int]) -> Iterator[Any]:
+    """The results of futures that are made on demand. No more than `ahead()` wait while one is being used."""
+    unsubmitted, waiting = iter(futures), deque[Any]()
+    while True:
+        waiting.extend(islice(unsubmitted, max(ahead() + 1 - len(waiting), 0)))
+        if not waiting:
+            return
+        yield waiting.popleft().result()
+
+
+def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int) -> Iterator[Result]:
+    """As `map`. Each call sees the caller's context, in which an orchestrator keeps its run."""
+    pool = ThreadPoolExecutor(threads, "evalcore")
+    try:
+        yield from in_order((pool.submit(copy_context().run, work, item) for item in items), lambda: ahead)
+    finally:
+        pool.shutdown(cancel_futures=True)
