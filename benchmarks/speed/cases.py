@@ -74,7 +74,7 @@ class Case:
 
 def peer(tool, source):
     packages = {
-        "nannyml": ["nannyml==0.13.1", "statsmodels", "psycopg[binary]"],
+        "nannyml": ["nannyml==0.13.1", "statsmodels", "sqlalchemy", "psycopg[binary]"],
         "by_hand": ["pandas", "pyarrow", "scikit-learn"],
     }
     environment = Path.home() / ".cache" / "evalcore-peers" / tool

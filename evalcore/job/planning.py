@@ -22,7 +22,7 @@ from evalcore.wording import counted
 if TYPE_CHECKING:
     from evalcore.job.batching import Batch
 
-LONG_BACKFILL_WINDOWS, LONG_BACKFILL_ROWS = 1000, 20_000_000
+LONG_BACKFILL_WINDOWS, LONG_BACKFILL_ROWS = 10_000, 20_000_000
 """To be resumed, a backfill must fingerprint its windows. Below these sizes that costs more than starting again."""
 
 Due = dict[int, Work]
@@ -64,9 +64,11 @@ def plan_backfill(job: Job, start: Moment, end: Moment, resume: bool = True) -> 
     spans = windows_between(calendar, first, min(calendar.ceiling(min(last, job.now)), job.now))
     with _planning(job) as planner:
         due = planner.without_purged(planner.sized(planner.work(spans)))
+        prints = planner.surveyor.fingerprints(planner.unsettled(due))
         if len(due) <= LONG_BACKFILL_WINDOWS and sum(work.rows for work in due.values()) <= LONG_BACKFILL_ROWS:
-            return planner.plan(due, planner.surveyor.fingerprints(planner.unsettled(due)))
-        request, prints = f"{first} {last}", planner.surveyor.fingerprints(work.span for work in due.values())
+            return planner.plan(due, prints)
+        request, settled = f"{first} {last}", [work.span for work in due.values() if work.start not in prints]
+        prints |= planner.surveyor.fingerprints(settled, to_the_row=False)
         if resume:
             due = planner.without_done(due, request, prints)
         return planner.plan(due, prints, backfill=Backfill(request, spans[-1][1]))

@@ -1,7 +1,7 @@
 """What planning asks the warehouse about windows: their sizes, their fingerprints, and whether their rows are gone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from evalcore.warehouse.fingerprints import fingerprints
 from evalcore.warehouse.selection import Scope
 from evalcore.warehouse.session import Session
 
-_ROWS_PER_SEARCH_FOR_REPEATS = 12_000_000
+_ROWS_PER_SEARCH_FOR_REPEATS = 16_000_000
 Answer = TypeVar("Answer")
 
 
@@ -34,11 +34,15 @@ class Surveyor:
     def sizes(self, spans: Iterable[Span]) -> dict[int, int]:
         return self._per_window(spans, lambda scope: survey.window_sizes(self.session, self.feed, scope))
 
-    def fingerprints(self, spans: Iterable[Span]) -> dict[int, str]:
+    def fingerprints(self, spans: Iterable[Span], to_the_row: bool = True) -> dict[int, str]:
+        """`to_the_row` also notices a row that is replaced from a later window, but takes a search for repeated ids."""
         session, feed = self.session, self.feed
-        return self._per_window(
-            spans, lambda scope: fingerprints(session, feed, survey.least_care(session, feed, scope))
-        )
+
+        def ask(scope: Scope) -> list[str]:
+            as_logged = replace(scope, repeated_ids=False, repeated_labels=False)
+            return fingerprints(session, feed, survey.least_care(session, feed, scope) if to_the_row else as_logged)
+
+        return self._per_window(spans, ask)
 
     def purged_until(self, due: Mapping[int, Work], stored: Sequence[Stored]) -> int | None:
         """The end of the stored windows whose rows a retention policy has removed, wholly or in part."""

@@ -5,7 +5,7 @@ import hashlib
 import sqlalchemy as sa
 
 from evalcore.names import OTHER
-from evalcore.warehouse.dialects.base import Dialect, Select, Sql, number
+from evalcore.warehouse.dialects.base import Dialect, Select, Sql
 from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.selection import Scope, Selection, Selector
 from evalcore.warehouse.session import Session
@@ -26,14 +26,7 @@ def fingerprints(session: Session, feed: Feed, scope: Scope) -> list[str]:
 
 def _checksums(dialect: Dialect, selection: Selection, segment: Sql | None) -> Select:
     """A row for each window, combination of classes and segment value."""
-    blend = number(0)
-    for index, value in enumerate(selection.numbers.values()):
-        blend += sa.func.coalesce(value, number(-7.7)) * number((index + 2) ** -0.5 + 0.1)
-    # Whole numbers sum the same in any order, and the fraction makes two changes unlikely to cancel.
-    size = sa.case((sa.func.abs(blend) < number(1e15), sa.func.abs(blend)), else_=number(0.5))
-    fraction = size - dialect.whole(size)  # squared, or values that change rows would leave the sum as it was
-    checksum = sa.func.sum(dialect.whole(fraction * fraction * number(2**30)))
-    sums: dict[str, Sql] = {"n": sa.func.count(), "checksum": checksum}
+    sums: dict[str, Sql] = {"n": sa.func.count(), "checksum": dialect.checksum(list(selection.numbers.values()))}
     keys = dict(selection.keys)
     for flag in ("replaced", "conflict"):
         # A flag that was not needed is 0, so that the digest does not depend on the care taken.

@@ -12,8 +12,8 @@ _BEFORE_ANY_TIME = -1e18
 
 
 class LabelSource:
-    def __init__(self, feed: Feed, dialect: Dialect, now: int | None) -> None:
-        """Labels given after `now` do not exist."""
+    def __init__(self, feed: Feed, dialect: Dialect, now: int | None, ids: tuple[int, int] | None = None) -> None:
+        """Labels given after `now` do not exist, and those outside the range of `ids` are of no use."""
         source, has_classes = feed.monitor.labels, feed.monitor.model_kind.has_classes
         assert feed.labels and source
         self._feed, self._relation, self._dialect, self._now = feed, feed.labels, dialect, now
@@ -22,20 +22,21 @@ class LabelSource:
         self.id_types = feed.predictions.types[prediction_id], feed.labels.types[source.id]
         self.prediction_key = predictions.join_key(prediction_id, self.id_types[1])
         self.key, self.logged_id = labels.join_key(source.id, self.id_types[0]), feed.labels[source.id]
+        self._wanted = [self.key.between(*ids)] if ids else []
         self._actual, self._comparable = labels.outcome(source.actual), labels.comparable_outcome(source.actual)
 
     def select(self, *columns: Sql) -> Select:
         """From every row that holds a label."""
-        select, timeline = (
-            self._relation.select(*columns).where(self._comparable.is_not(None)),
-            self._feed.label_timeline,
-        )
+        select = self._relation.select(*columns).where(self._comparable.is_not(None), *self._wanted)
+        timeline = self._feed.label_timeline
         if timeline and self._now is not None:
             select = select.where(sa.or_(timeline.time.is_(None), timeline.until(self._now)))
         return select
 
     def matching(self, predictions: Sequence[Sql], *columns: Sql) -> Select:
-        """From the labels of the predictions that meet these conditions."""
+        """From the labels of the predictions that meet these conditions, and perhaps some others."""
+        if self._wanted:  # nearly the same labels, for no join
+            return self.select(*columns)
         wanted = self._feed.predictions.select(self.prediction_key).where(*predictions)
         return self.select(*columns).where(self.key.in_(wanted.correlate(None)))
 

@@ -21,6 +21,7 @@ from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.segments import by_segment, segment_codes
 from evalcore.warehouse.selection import CHALLENGER, CHAMPION, Scope, Selector
 from evalcore.warehouse.session import Session, connect
+from evalcore.warehouse.survey import with_id_range
 
 MOST_EXACT_ROWS, MOST_EXACT_VALUES = 5_000_000, 30_000_000
 """A window with more rows, or more rows times columns, is binned."""
@@ -48,14 +49,14 @@ class Scan:
 def columns_per_row(feed: Feed) -> int:
     source = feed.monitor.predictions
     outputs = [len(output.scores or "1") for output in (source, source.challenger) if output]
-    return sum(outputs) + bool(source.weight) + 2 * len(feed.monitor.segments)
+    return sum(outputs) + bool(source.weight) + 3 * len(feed.monitor.segments) + 2 * bool(feed.labels)
 
 
 def scan(feed: Feed, scope: Scope, classes: Sequence[str], rows: int) -> Scan:
     """`rows` is how many the survey counted."""
     too_large = rows > MOST_EXACT_ROWS or rows * columns_per_row(feed) > MOST_EXACT_VALUES
     with connect(feed.url) as session:
-        scanner = _Scanner(session, feed, scope, classes)
+        scanner = _Scanner(session, feed, with_id_range(session, feed, scope), classes)
         result = scanner.binned() if too_large and scope.windows == 1 else scanner.exact()
     careful = replace(scope, repeated_ids=True, repeated_labels=True)
     if scope != careful and scanner.rows_seen != rows:

@@ -27,6 +27,8 @@ class Scope:
     """Later rows and labels do not exist."""
     repeated_ids: bool = True
     repeated_labels: bool = True
+    ids: tuple[int, int] | None = None
+    """The lowest and highest id of its rows, where those are serial: that spares most of a labels table."""
 
     @property
     def windows(self) -> int:
@@ -46,7 +48,7 @@ class Selector:
         self._feed, self._dialect, self._scope = feed, dialect, scope
         self._monitor, self._source = feed.monitor, feed.monitor.predictions
         self._clean = Cleaner(feed.predictions, dialect, feed.monitor.model_kind.has_classes)
-        self.labels = LabelSource(feed, dialect, scope.now) if feed.labels else None
+        self.labels = LabelSource(feed, dialect, scope.now, scope.ids) if feed.labels else None
         # How much later a row with the same id still replaces an earlier one.
         self._horizon = feed.monitor.delay + feed.monitor.calendar.length
 

@@ -16,6 +16,7 @@ from evalcore.warehouse.session import Session
 
 _SAMPLE_ROWS = 100_000
 _MOST_VALUES = 1000
+_SERIAL_GAPS = 4  # ids that are spread wider than this many to a row say little about where their labels are
 _EARLIEST = -2_000_000_000  # 1906. What is earlier stands for no time, like MySQL's 0000-00-00.
 
 
@@ -40,9 +41,21 @@ def window_sizes(session: Session, feed: Feed, scope: Scope) -> list[int]:
     return [sizes.get(index, 0) for index in range(scope.windows)]
 
 
+def with_id_range(session: Session, feed: Feed, scope: Scope) -> Scope:
+    selector = Selector(feed, session.dialect, scope)
+    if selector.labels is None or selector.labels.id_types != ("integer", "integer"):
+        return scope
+    ends = [extreme(selector.labels.prediction_key) for extreme in (sa.func.min, sa.func.max)]
+    [(lowest, highest, rows)] = session.rows(
+        feed.predictions.select(*ends, sa.func.count()).where(*selector.in_range())
+    )
+    serial = lowest is not None and highest - lowest < _SERIAL_GAPS * rows
+    return replace(scope, ids=(int(lowest), int(highest))) if serial else scope
+
+
 def least_care(session: Session, feed: Feed, scope: Scope) -> Scope:
     """The scope, without the sorting that only repeated ids need."""
-    selector, dialect = Selector(feed, session.dialect, scope), session.dialect
+    selector, dialect = Selector(feed, session.dialect, with_id_range(session, feed, scope)), session.dialect
     ids = bool(feed.monitor.predictions.id) and dialect.has_repeats(session, selector.prediction_ids())
     labels = selector.labels is not None and (
         not dialect.hash_joins

@@ -11,6 +11,8 @@ from evalcore.databases import create_engine
 from evalcore.errors import InputError
 from evalcore.reporting.backends.base import LOCK_SECONDS, Backend, Columns
 
+_MOST_PARAMETERS = 999  # the lowest limit that a build of SQLite has
+
 
 class SQLite(Backend):
     def engine(self, url: sa.URL) -> sa.Engine:
@@ -24,6 +26,7 @@ class SQLite(Backend):
 
     def begin(self, connection: sa.Connection, writing: bool) -> None:
         if writing:
+            connection.exec_driver_sql("PRAGMA page_size = 16384")  # for a new file: a quarter quicker to fill
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never hold a run up
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
@@ -32,10 +35,20 @@ class SQLite(Backend):
         return FileLock(database.with_name(f".{database.name}-locks") / name, timeout=LOCK_SECONDS)
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
-        # Straight to the driver, which stores NaN as NULL: SQLAlchemy's handling of each row would triple the time.
-        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        rows = zip(*[column.tolist() for column in columns.values()], strict=True)
-        connection.connection.cursor().executemany(statement, rows)  # type: ignore[arg-type]
+        """Straight to the driver, many rows a statement: SQLAlchemy would take several times as long."""
+        import numpy as np
+
+        rows = np.empty((len(columns["monitor"]), len(columns)), object)
+        for index, (name, column) in enumerate(columns.items()):
+            # The driver stores NaN as NULL, and is much quicker to take it than None.
+            has_none = table.c[name].nullable and column.dtype == object
+            rows[:, index] = np.where(np.equal(column, np.array(None)), np.nan, column) if has_none else column
+        cursor, at_once = connection.connection.cursor(), _MOST_PARAMETERS // len(columns)
+        head, one = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ", f"({', '.join('?' * len(columns))})"
+        whole = len(rows) - len(rows) % at_once
+        for part, count in ((rows[:whole], at_once), (rows[whole:], 1)):
+            if len(part):
+                cursor.executemany(head + ", ".join([one] * count), part.reshape(-1, count * len(columns)).tolist())
 
 
 BACKEND = SQLite()

@@ -145,6 +145,16 @@ class Dialect:
     def greatest(self, values: Sequence[Sql]) -> Sql:
         return sa.func.greatest(*values)
 
+    def checksum(self, numbers: Sequence[Sql]) -> Sql:
+        """An aggregate that changes with any of the rows' numbers, but not with the order of the rows."""
+        blend = number(0)
+        for index, value in enumerate(numbers):
+            blend += sa.func.coalesce(value, number(-7.7)) * number((index + 2) ** -0.5 + 0.1)
+        # Whole numbers sum the same in any order, and the fraction makes two changes unlikely to cancel.
+        size = sa.case((sa.func.abs(blend) < number(1e15), sa.func.abs(blend)), else_=number(0.5))
+        fraction = size - self.whole(size)  # squared, or values that change rows would leave the sum as it was
+        return sa.func.sum(self.whole(fraction * fraction * number(2**30)))
+
     def has_repeats(self, session: "Session", ids: Select) -> bool:
         """Whether any value comes twice in a one-column SELECT."""
         value = ids.subquery().c[0]

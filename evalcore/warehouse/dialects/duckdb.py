@@ -4,11 +4,10 @@ import atexit
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import duckdb
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from evalcore.warehouse.session import Session
 
 _SETTINGS = {"autoinstall_known_extensions": False, "memory_limit": "400MB", "enable_external_file_cache": False}
-_MOST_IDS = 25_000_000
+_MOST_IDS, _IDS_AT_ONCE = 30_000_000, 500_000
 
 
 @cache
@@ -37,6 +36,16 @@ def _engine_for_files(process: int) -> tuple[sa.Engine, sa.Connection]:
     holder = engine.connect()
     atexit.register(holder.close)
     return engine, holder
+
+
+def _always_rising(parts: Iterable[Any]) -> bool:
+    """As serial ids are, which are so shown to be distinct with none of them kept."""
+    last = None
+    for part in parts:
+        if (last is not None and part[0] <= last) or (part[1:] <= part[:-1]).any():
+            return False
+        last = part[-1]
+    return True
 
 
 class DuckDB(Dialect):
@@ -79,18 +88,24 @@ class DuckDB(Dialect):
         import numpy as np
 
         found = session.driver.sql(session.text(ids))
-        found = found if str(found.types[0]) in ("INTEGER", "BIGINT") else found.project(f'hash("{found.columns[0]}")')
-        parts, count = [], 0
-        for batch in found.to_arrow_reader(500_000):
-            parts.append(np.from_dlpack(batch[0]))
-            if (count := count + len(batch)) > _MOST_IDS:
-                return super().has_repeats(session, ids)
-        rising = all((part[1:] > part[:-1]).all() for part in parts)
-        if rising and all(before[-1] < after[0] for before, after in pairwise(parts)):
+
+        def parts(relation: duckdb.DuckDBPyRelation) -> Iterator[Any]:
+            return (np.from_dlpack(batch[0]) for batch in relation.to_arrow_reader(_IDS_AT_ONCE))
+
+        if str(found.types[0]) in ("INTEGER", "BIGINT") and _always_rising(parts(found)):
             return False
-        values = np.concatenate(parts)
-        values.sort()
-        return bool((values[1:] == values[:-1]).any())
+        hashes, filled = np.empty(_MOST_IDS, np.uint64), 0
+        for part in parts(found.project(f'hash("{found.columns[0]}")')):
+            if filled + len(part) > _MOST_IDS:
+                del hashes
+                return super().has_repeats(session, ids)
+            hashes[filled : filled + len(part)] = part
+            filled += len(part)
+        hashes[:filled].sort()
+        return not _always_rising([hashes[:filled]] if filled else [])
+
+    def checksum(self, numbers: Sequence[Sql]) -> Sql:
+        return sa.func.sum(sa.func.hash(0, *numbers))
 
     def table(self, session: "Session", select: Select) -> "pa.Table":
         return session.driver.sql(session.text(select)).to_arrow_table()
