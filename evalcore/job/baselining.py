@@ -18,7 +18,6 @@ from evalcore.job.job import Job
 from evalcore.job.measuring import measure_groups, with_figures
 from evalcore.job.profiling import profiles
 from evalcore.job.pulling import Pulled, pull_windows, reduce_scans
-from evalcore.job.surveying import Surveyor
 from evalcore.metrics.arrays import Groups
 from evalcore.metrics.sample import Entries, Sample
 from evalcore.metrics.state import Context
@@ -87,12 +86,11 @@ def _from_rows(job: Job, source: BaselineSource, feed: Feed, context: Context, t
         feed = feed if edges else replace(feed, timeline=None)
         survey.require_matching_ids(session, feed)
         care = survey.least_care(session, feed, Scope(edges, now))
-        [rows] = survey.window_sizes(session, feed, care)
+        rows, work = _sizes(session, feed, care)
         if not rows:
             span = survey.time_span(session, feed) if edges else None
             hint = ". They run from {} to {}.".format(*map(job.monitor.calendar.written, span)) if span else ""
             raise InputError(f"`baseline`: there are no predictions in {_title(source)}{hint}")
-        work = _windows_in(Surveyor(session, feed, now), *edges) if edges else []
     pulled, context = pull_as_one(feed, care, context, rows, fit_scales=True)
     waited = not awaits_labels or (edges[1] if edges else taken_at) <= job.labelled_until
     baseline = _pooled(job, pulled, context, edges or [0, 0], waited)
@@ -105,11 +103,16 @@ def _whole_span(session: Session, feed: Feed) -> list[int]:
     return [math.floor(span[0]), math.floor(span[1]) + 1] if span else []
 
 
-def _windows_in(surveyor: Surveyor, start: int, end: int) -> list[Work]:
-    calendar = surveyor.feed.monitor.calendar
-    spans = windows_between(calendar, max(start, end - _MOST_WINDOWS * calendar.length), end)
-    sizes = surveyor.sizes(spans)
-    return [Work(*span, baseline_id=None, scan=True, rows=sizes[span[0]]) for span in spans]
+def _sizes(session: Session, feed: Feed, scope: Scope) -> tuple[int, list[Work]]:
+    """The rows in all, and the whole windows among them."""
+    calendar, spans = feed.monitor.calendar, []
+    if scope.edges:
+        start, end = scope.edges
+        spans = windows_between(calendar, max(start, end - _MOST_WINDOWS * calendar.length), end)
+    edges = sorted({*scope.edges, *chain(*spans)})
+    sizes = survey.window_sizes(session, feed, replace(scope, edges=edges))
+    rows = dict(zip(edges, sizes, strict=False))
+    return sum(sizes), [Work(*span, baseline_id=None, scan=True, rows=rows[span[0]]) for span in spans]
 
 
 def pull_as_one(

@@ -10,6 +10,8 @@ from pydantic import SecretStr
 
 from evalcore.alerts.http import post
 from evalcore.calendar import Moment
+from evalcore.collecting import rare_collections
+from evalcore.databases import parse_url
 from evalcore.errors import DeliveryError, EvalcoreError, InputError, safe_errors
 from evalcore.job import steps as plain_steps
 from evalcore.job.alerting import alert_without_store
@@ -19,6 +21,7 @@ from evalcore.job.outcome import Outcome
 from evalcore.job.overlapping import map_ahead
 from evalcore.job.planning import Plan
 from evalcore.reporting.monitors import update_monitor
+from evalcore.warehouse.dialects import dialect_for
 
 if TYPE_CHECKING:
     from evalcore.job.batching import Batch
@@ -37,6 +40,7 @@ class Runner:
     """Pulls batches ahead or elsewhere, and yields them in order."""
     on_progress: Callable[[Job, int, int], None] = lambda job, done, total: None
 
+    @rare_collections()
     def run(self, job: Job) -> Outcome:
         outcome = Outcome(job.name)
         with _recording_failure(outcome), job.store.lock(f"{job.name}.run"):
@@ -52,6 +56,7 @@ class Runner:
             _beat(job.monitor.heartbeat, outcome)
         return outcome
 
+    @rare_collections()
     def backfill(self, job: Job, start: Moment, end: Moment, resume: bool = True) -> Outcome:
         outcome = Outcome(job.name)
         with _recording_failure(outcome):
@@ -88,8 +93,9 @@ class Runner:
         """By default the next batches are pulled while this one is judged and written."""
         if self.pull_all:
             yield from self.pull_all(job, batches)
-        else:
-            yield from map_ahead(partial(self.steps.pull, job), batches, threads=1, ahead=_PULLS_AHEAD)
+        elif batches:
+            threads = dialect_for(parse_url(batches[0].feed.url).get_backend_name()).scans_at_once
+            yield from map_ahead(partial(self.steps.pull, job), batches, threads, ahead=_PULLS_AHEAD)
 
     def _write(self, job: Job, judged: "Judged | None", outcome: Outcome) -> None:
         if judged:

@@ -58,7 +58,8 @@ def _expectation(name: str, kind: str, arguments: dict[str, Any]) -> Expectation
             f"`expectations`: '{kind}' is not an expectation that judges each row, and here a row is a window. "
             + nearest(kind, per_row)
         )
+    arguments = arguments | {"meta": {"check": name}}
     try:
-        return get_expectation_impl(kind)(**arguments | {"meta": {"check": name}})
+        return get_expectation_impl(kind)(**arguments)
     except Exception as error:  # each expectation raises a type of its own
         raise InputError(f"`expectations`: {kind}: {' '.join(str(error).split())}") from None

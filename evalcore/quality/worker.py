@@ -81,7 +81,7 @@ def _serve() -> None:
 
     gc.freeze()
     gc.enable()
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:
         answers.write(pickle.dumps(_answer(pickle.load(sys.stdin.buffer))))
         answers.flush()
 

@@ -145,9 +145,9 @@ def test_prefect_neither_searches_nor_keeps_a_batchs_data(tasks, scenario, small
     monkeypatch.setattr(pulling, "pull_windows", tracked(pulling.pull_windows))
     monkeypatch.setattr(reviewing, "compare", tracked(reviewing.compare))
     monkeypatch.setattr(collections, "visit_collection", visit)
-    # Prefect's background threads let go a moment after the task.
+    # Prefect's background threads let go a moment after the task. Two batches are pulled ahead.
     runner = Runner(
-        steps=tasks, on_progress=lambda *_: wait_until(lambda: not any(each() for each in made), timeout=20)
+        steps=tasks, on_progress=lambda *_: wait_until(lambda: sum(bool(each()) for each in made) <= 2, timeout=20)
     )
 
     @flow

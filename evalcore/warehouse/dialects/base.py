@@ -76,6 +76,9 @@ class Dialect:
     hash_joins = True
     """Without them, labels are always grouped by id first, which gives the join an index."""
 
+    scans_at_once = 1
+    """More only where one query leaves cores idle."""
+
     def engine(self, url: sa.URL) -> sa.Engine:
         return create_engine(url, **self.options)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql
+from evalcore.warehouse.dialects.base import ColumnType, Dialect, Select, Sql
 
 if TYPE_CHECKING:
     from evalcore.warehouse.cells import Cells
@@ -21,7 +21,9 @@ class PostgreSQL(Dialect):
         "SET LOCAL TIME ZONE 'UTC'",
         "SET LOCAL jit = off",
         "SET LOCAL work_mem = '256MB'",
+        "SET LOCAL enable_sort = off",  # the planner takes each row for a window of its own, and would sort to group
     )
+    scans_at_once = 2  # it packs values in one process
     # The identifiers of the built-in types, as in pg_type.
     types = {
         "2[013]": "integer", "700": "float32", "701|1700": "number", "16": "boolean", "1184": "instant",
@@ -34,6 +36,13 @@ class PostgreSQL(Dialect):
 
     def as_text(self, value: Sql) -> Sql:
         return sa.cast(value, sa.Text)
+
+    def has_repeats(self, session: "Session", ids: Select) -> bool:
+        """Integers sort several times as fast as text or groups. A collision only costs the careful query."""
+        value = ids.subquery().c[0]
+        is_integer = self.column_types(session, ids.subquery(), [value.name])[value.name] == "integer"
+        key = value if is_integer else sa.func.hashtextextended(self.as_text(value), 0)
+        return bool(session.rows(sa.select(sa.func.count(key) - sa.func.count(key.distinct())))[0][0])
 
     def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
         """Each cell's values come as one string of bytes."""

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from evalcore.collecting import rare_collections
 from evalcore.errors import EvalcoreError, InputError, safe_errors
 from evalcore_flows.cli.terminal import complain
 
@@ -17,7 +18,6 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _COMMANDS = {
     "demo": "demo:demo",
     "run": "running:run",
@@ -55,8 +55,5 @@ def call(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Imports make a million objects that live to the end. Searching them for garbage, at exit too, costs a second.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = call(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+    with rare_collections():
+        sys.exit(call(sys.argv[1:]))
