@@ -104,6 +104,26 @@ class Sections:
             ours = self.best(case.backfill)
             row(work, ours.seconds, self.whole.seconds, "the backfill", target, ours.megabytes)
 
+    def untidy(self):
+        """What the quick paths cannot help with: ids that are random text, and some of them logged twice."""
+        source, rows, labels = (
+            self.plain.file,
+            *(self.plain.folder / f"untidy-{name}.parquet" for name in ("rows", "labels")),
+        )
+        if not labels.exists():
+            twice = f"FROM '{source}' UNION ALL FROM '{source}' WHERE id % 5000 = 0"
+            duckdb.sql(f"SELECT * REPLACE (md5(id::TEXT) AS id) FROM ({twice}) ORDER BY ts").write_parquet(str(rows))
+            duckdb.sql(f"SELECT id, label, ts + INTERVAL 3 DAY AS t FROM '{rows}'").write_parquet(str(labels))
+        alone = replace(self.plain, name="untidy", columns={"file": str(rows)})
+        apart = {"labels": {"file": str(labels), "id": "id", "actual": "label", "time": "t"}}
+        joined = replace(alone, columns=alone.columns | {"actual": None}, settings=apart)
+        for work, case in [
+            ("Random text ids, some repeated", alone),
+            ("The same, with repeated labels joined", joined),
+        ]:
+            ours = case.backfill()
+            row(work, ours.seconds, self.whole.seconds, "the backfill", "none", ours.megabytes)
+
     def daily(self):
         def one_more_day(days):
             case = replace(self.plain, name=f"daily-{days}", rows=27_000 * days, days=days).afresh()
@@ -209,7 +229,7 @@ class Sections:
 
 
 def main():
-    names = ["peers", "postgres", "large", "shapes", "daily", "prefect", "tenfold", "clickhouse"]
+    names = ["peers", "postgres", "large", "shapes", "untidy", "daily", "prefect", "tenfold", "clickhouse"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "evalcore-speed"))

@@ -26,25 +26,27 @@ class Timing:
         return float(self.output.split()[-1])
 
 
-def _watch_children(pid, peaks):
-    """Until the process ends, note the peak memory of each of its children."""
+def _watch_memory(pid, peaks):
+    """Until the process ends, note its peak memory and that of each of its children."""
     while Path(f"/proc/{pid}").exists():
         with suppress(OSError, TypeError):
-            for child in " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split():
-                peaks[child] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())[1])
-        time.sleep(0.2)
+            children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+            for each in (pid, *children):
+                peaks[each] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each}/status").read_text())[1])
+        time.sleep(0.1)
 
 
 def timed(command, **environment):
-    """The memory is the process's peak plus those of its children, even if they came at different moments."""
+    """The memory is the sum of those peaks, even if they came at different moments."""
     began, peaks = time.perf_counter(), {}
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment)
-    threading.Thread(target=_watch_children, args=(process.pid, peaks), daemon=True).start()
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        threading.Thread(target=_watch_memory, args=(process.pid, peaks), daemon=True).start()
+        output = process.stdout.read()
+    if process.returncode:
         sys.exit(f"{command} failed:\n{output}")
-    return Timing(time.perf_counter() - began, (usage.ru_maxrss + sum(peaks.values())) / 1024, output)
+    return Timing(time.perf_counter() - began, sum(peaks.values()) / 1024, output)
 
 
 def best(measure, repeats):

@@ -39,7 +39,7 @@ def cost(priced: tuple[Counts, float, float]) -> Estimate:
 
 
 def _of_positive(confusion: Confusion) -> Counts:
-    return take(confusion.against_rest(), np.s_[..., 1])
+    return take(confusion.against_rest, np.s_[..., 1])
 
 
 def measure(sheet: Sheet, state: State, context: Context) -> None:

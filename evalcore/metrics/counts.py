@@ -86,6 +86,7 @@ class Confusion:
         weight, square = (rows, rows) if entries.weight is None else map(matrices, (entries.weight, entries.square))
         return cls(rows[:, 1:], weight[:, 1:], square[:, 1:], weight.sum(1), square.sum(1))
 
+    @cached_property
     def against_rest(self) -> Counts:
         """Each class against all the others, shaped (group, class)."""
         return Counts(_against_rest(self.weight), _against_rest(self.square))
@@ -98,8 +99,10 @@ class Confusion:
 def _against_rest(matrices: Floats) -> Floats:
     # Only sums, no differences: a cell that is empty must come out as exactly 0, whatever the weights.
     others = 1 - np.eye(matrices.shape[-1])
-    errors = matrices * others
-    rest = ((matrices @ others) * others).sum(1)
+    errors, beside = matrices * others, np.zeros(matrices.shape)
+    beside[:, :, 1:] = matrices.cumsum(2)[:, :, :-1]
+    beside[:, :, :-1] += matrices[:, :, ::-1].cumsum(2)[:, :, -2::-1]
+    rest = (beside * others).sum(1)
     return np.stack([np.diagonal(matrices, axis1=1, axis2=2), errors.sum(1), errors.sum(2), rest])
 
 

@@ -28,7 +28,7 @@ def with_interval(confusion: Confusion, value: Floats, slopes: Floats, range: Ra
 
 
 def macro_average(confusion: Confusion, name: str, range: Range) -> Estimate:
-    cells = confusion.against_rest().cells
+    cells = confusion.against_rest.cells
     values = FORMULAS[name](cells)
     defined = np.isfinite(values)
     slopes = np.where(defined, FORMULAS[name](nudged(cells)).imag / STEP, 0) / defined.sum(1, keepdims=True)
@@ -43,7 +43,7 @@ def _agreement(confusion: Confusion, formula: Callable[[Array, Array, Array, Arr
         actual, said = tp + fn, tp + fp
         return np.array([tp * tn - fp * fn, actual * (fp + tn), said * (fn + tn), actual * (fn + tn)])
 
-    cells = confusion.against_rest().cells
+    cells = confusion.against_rest.cells
     sums = terms(cells).sum(-1)
     nudges = terms(nudged(cells)).imag * 1j
     slopes = formula(*(sums[:, None, :, None] + nudges)).imag / STEP
@@ -51,7 +51,7 @@ def _agreement(confusion: Confusion, formula: Callable[[Array, Array, Array, Arr
 
 
 def _right(confusion: Confusion) -> tuple[Floats, Floats]:
-    counts = confusion.against_rest()
+    counts = confusion.against_rest
     return effective_share(*(part[cell].sum(1) for cell in (TP, FN) for part in (counts.cells, counts.squares)))
 
 

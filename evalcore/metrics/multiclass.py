@@ -94,7 +94,7 @@ def _per_class(
 
 
 def _measure_counts(sheet: Sheet, confusion: Confusion, classes: Sequence[str]) -> None:
-    counts, pairs = confusion.against_rest(), confusion.pairs()
+    counts, pairs = confusion.against_rest, confusion.pairs()
     support = counts.cells[TP] + counts.cells[FN]
     for overall in MATRIX_METRICS:
         estimate = overall.measure(confusion)

@@ -70,6 +70,16 @@ def listed_cells(table: pa.Table, keys: Iterable[str], values: Iterable[str]) ->
     return packed_cells(table.select([*keys, "n"]), {name: _whole(table[name]).flatten() for name in values})
 
 
+def single_cells(table: pa.Table, keys: Iterable[str], values: Iterable[str]) -> Cells:
+    """A cell for each row."""
+    slot = as_floats(table["slot"])
+    if (slot[1:] < slot[:-1]).any():
+        table = table.take(slot.astype(np.min_scalar_type(int(slot.max()))).argsort(kind="stable"))  # a radix sort
+    return Cells(
+        table.select(list(keys)), np.ones(len(table), np.intp), {name: _whole(table[name]) for name in values}, None
+    )
+
+
 def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 

@@ -36,8 +36,9 @@ _COUNTED_AS = _counted_as()
 def encode_text(column: pa.Array | pa.ChunkedArray) -> tuple[Array, list[str | None]]:
     """Each value's index among the distinct ones, and those."""
     whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    encoded = whole.cast(pa.string()).dictionary_encode(null_encoding="encode")
-    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    plain = whole.cast(pa.string()) if pa.types.is_dictionary(whole.type) or pa.types.is_null(whole.type) else whole
+    encoded = plain.dictionary_encode(null_encoding="encode")
+    return encoded.indices.to_numpy(), encoded.dictionary.cast(pa.string()).to_pylist()
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Decoder:
         return np.nan_to_num(as_floats(keys[name])) if name in keys.column_names else np.zeros(len(keys))
 
     def _each_entry(self, per_cell: Array) -> Array:
-        return np.repeat(per_cell, self._cells.entries)
+        return per_cell if len(per_cell) == self._windows.starts[-1] else np.repeat(per_cell, self._cells.entries)
 
     def _codes(self, name: str) -> Array:
         index, texts = encode_text(self._cells.keys[name])
@@ -104,8 +105,10 @@ class Decoder:
         codes = np.array([self._classes.get(plain, _STRANGE) if plain else ABSENT for plain in spelt], np.int16)[index]
         self.strange[name] = [Counter() for _ in range(len(self._windows))]
         sizes = self._cells.entries if self._cells.rows is None else self._cells.rows
-        for cell in np.flatnonzero(codes == _STRANGE)[:100_000]:
-            self.strange[name][self._slot[cell]][str(texts[index[cell]]).strip()] += int(sizes[cell])
+        cells = np.flatnonzero(codes == _STRANGE)
+        pairs, which = np.unique(self._slot[cells] * len(texts) + index[cells], return_inverse=True)
+        for pair, rows in zip(pairs.tolist(), np.bincount(which, sizes[cells]).tolist(), strict=True):
+            self.strange[name][pair // len(texts)][str(texts[pair % len(texts)]).strip()] += int(rows)
         return codes
 
     def rows(self, missing_is_negative: Mask | None = None) -> Rows:

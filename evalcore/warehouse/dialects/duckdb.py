@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evalcore.warehouse.session import Session
 
 _SETTINGS = {"autoinstall_known_extensions": False, "memory_limit": "400MB", "enable_external_file_cache": False}
+_MOST_LISTS = 2  # beyond, and for text, lists are slower than plain columns
 _MOST_IDS, _IDS_AT_ONCE = 30_000_000, 500_000
 
 
@@ -111,15 +112,15 @@ class DuckDB(Dialect):
         return session.driver.sql(session.text(select)).to_arrow_table()
 
     def fetch(self, session: "Session", keys: Mapping[str, Sql], values: Mapping[str, Sql]) -> "Cells":
-        from evalcore.warehouse.cells import grouped, listed_cells
+        from evalcore.warehouse.cells import grouped, listed_cells, single_cells
 
-        select = grouped(session, keys, {name: sa.func.list(value) for name, value in values.items()})
-        try:
-            return listed_cells(self.table(session, select), keys, values)
-        except duckdb.OutOfMemoryException:
-            # Long segment values: lists cannot spill to disk, and counts can.
-            session.connection.rollback()
-            return super().fetch(session, keys, values)
+        if len(values) <= _MOST_LISTS and not any(isinstance(value.type, sa.String) for value in values.values()):
+            select = grouped(session, keys, {name: sa.func.list(value) for name, value in values.items()})
+            try:
+                return listed_cells(self.table(session, select), keys, values)
+            except duckdb.OutOfMemoryException:  # lists cannot spill to disk
+                session.connection.rollback()
+        return single_cells(self.table(session, sa.select(*keys.values(), *values.values())), keys, values)
 
 
 DIALECT = DuckDB()

@@ -1,6 +1,5 @@
 """The `evalcore` command. Each command's module is imported only when it is called."""
 
-import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
