@@ -11,7 +11,6 @@ from pydantic import SecretStr
 from evalcore.alerts.http import post
 from evalcore.calendar import Moment
 from evalcore.collecting import rare_collections
-from evalcore.databases import parse_url
 from evalcore.errors import DeliveryError, EvalcoreError, InputError, safe_errors
 from evalcore.job import steps as plain_steps
 from evalcore.job.alerting import alert_without_store
@@ -21,7 +20,6 @@ from evalcore.job.outcome import Outcome
 from evalcore.job.overlapping import map_ahead
 from evalcore.job.planning import Plan
 from evalcore.reporting.monitors import update_monitor
-from evalcore.warehouse.dialects import dialect_for
 
 if TYPE_CHECKING:
     from evalcore.job.batching import Batch
@@ -94,7 +92,7 @@ class Runner:
         if self.pull_all:
             yield from self.pull_all(job, batches)
         elif batches:
-            threads = dialect_for(parse_url(batches[0].feed.url).get_backend_name()).scans_at_once
+            threads = batches[0].feed.scans_at_once
             yield from map_ahead(partial(self.steps.pull, job), batches, threads, ahead=_PULLS_AHEAD)
 
     def _write(self, job: Job, judged: "Judged | None", outcome: Outcome) -> None:

@@ -1,15 +1,24 @@
 """A monitor's sources, looked at once: all that is needed to write its queries."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
 from evalcore.config.monitor import Monitor
 from evalcore.config.sources import Output
+from evalcore.databases import parse_url
 from evalcore.errors import InputError
+from evalcore.warehouse.dialects import dialect_for
 from evalcore.warehouse.relation import Relation, Wanted, column_names, describe, find_column
 from evalcore.warehouse.session import FILES, connect
 from evalcore.warehouse.timeline import Timeline, read_timeline
+
+if TYPE_CHECKING:
+    from evalcore.warehouse.files import Role
+
+_Optional = dict[str, tuple[str | None, "Role"]]
+"""As `Wanted`, with None for a key that is not set."""
 
 
 @dataclass(frozen=True)
@@ -22,17 +31,21 @@ class Feed:
     labels: Relation | None = None
     label_timeline: Timeline | None = None
 
+    @property
+    def scans_at_once(self) -> int:
+        return dialect_for(parse_url(self.url).get_backend_name()).scans_at_once
 
-def _output_columns(key: str, output: Output, role: str) -> dict[str, tuple[str | None, str]]:
-    scores = {f"{key}.scores.{label}": (name, "number") for label, name in (output.scores or {}).items()}
+
+def _output_columns(key: str, output: Output, role: "Role") -> _Optional:
+    scores: _Optional = {f"{key}.scores.{label}": (name, "number") for label, name in (output.scores or {}).items()}
     return {f"{key}.score": (output.score, "number"), **scores, f"{key}.predicted": (output.predicted, role)}
 
 
-def _given(columns: dict[str, tuple[str | None, str]]) -> Wanted:
-    return {key: (name, role) for key, (name, role) in columns.items() if name}  # type: ignore[misc]
+def _given(columns: _Optional) -> Wanted:
+    return {key: (name, role) for key, (name, role) in columns.items() if name}
 
 
-def _outcome_role(monitor: Monitor) -> str:
+def _outcome_role(monitor: Monitor) -> "Role":
     return "label" if monitor.model_kind.has_classes else "number"
 
 
@@ -54,12 +67,13 @@ def prediction_columns(monitor: Monitor) -> Wanted:
 def label_columns(monitor: Monitor) -> Wanted:
     source = monitor.labels
     assert source is not None
-    columns = {
-        "time": (source.time, "time"),
-        "actual": (source.actual, _outcome_role(monitor)),
-        "id": (source.id, "id"),
-    }
-    return _given({f"labels.{key}": column for key, column in columns.items()})
+    return _given(
+        {
+            "labels.time": (source.time, "time"),
+            "labels.actual": (source.actual, _outcome_role(monitor)),
+            "labels.id": (source.id, "id"),
+        }
+    )
 
 
 def _engine_url(monitor: Monitor, warehouse: SecretStr | None) -> SecretStr:
