@@ -1,18 +1,15 @@
 """From a YAML file to validated settings, and all that is wrong with them."""
 
-import os
-import re
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from evalcore.config.base import UNKNOWN_KEY
 from evalcore.config.document import Place, read_document, shown
+from evalcore.config.placeholders import DeferredError, Resolvers, fill
 from evalcore.config.project import Project
 from evalcore.errors import InputError, redact
 
@@ -20,10 +17,7 @@ DEFAULT_CONFIG = "evalcore.yaml"
 UNDECIDED = "???"
 """What `evalcore init` writes where it cannot know."""
 
-Resolvers = Mapping[str, Callable[[str], str]]
-"""For each prefix, what turns the name in `${prefix:name}` into its value."""
 
-_PLACEHOLDER = re.compile(r"\$\$\{|\$\{(?:(\w+):(?!-))?([^}:]+)(?::-([^}]*))?\}")
 _ESSENTIAL = ("kind", "predictions", "labels", "positive", "classes")
 """The keys without which the rest of a monitor would be misjudged."""
 _WORDING = {
@@ -54,8 +48,9 @@ def load_project(path: str | Path = DEFAULT_CONFIG, resolvers: Resolvers | None 
 
 def read_project(path: str | Path, resolvers: Resolvers | None = None) -> Reading:
     """One fault hides others from the validators, so each is set aside in turn until the rest passes."""
-    path, problems = Path(path).absolute(), dict[Place, str]()
+    path = Path(path).absolute()
     document, project = read_document(path), None
+    problems: dict[Place, str | None] = {}  # None for a value that is deferred
 
     def filled(value: Any, place: Place) -> Any:
         if isinstance(value, dict):
@@ -67,7 +62,7 @@ def read_project(path: str | Path, resolvers: Resolvers | None = None) -> Readin
                 raise InputError(f"replace {UNDECIDED} with a value. {document.comment(place)}".strip())
             return fill(value, resolvers or {}) if isinstance(value, str) else value
         except InputError as error:
-            problems[place] = str(error)
+            problems[place] = None if isinstance(error, DeferredError) else str(error)
             return value
 
     settings = filled(document.values, ())
@@ -86,35 +81,16 @@ def read_project(path: str | Path, resolvers: Resolvers | None = None) -> Readin
                 problems.setdefault(place, _WORDING.get(each["type"], each["msg"].removeprefix("Value error, ")))
         if faulty := places + unfilled:
             project, unfilled = None, []
-            if not all([_set_aside(settings, place) for place in faulty]):  # noqa: C419 (every one, not only the first)
+            anything_left = [_set_aside(settings, place) for place in faulty]
+            if not all(anything_left):
                 break
-    lines = sorted((document.line(place), ".".join(map(shown, place)), text) for place, text in problems.items())
+    lines = sorted(
+        (document.line(place), ".".join(map(shown, place)), text)
+        for place, text in problems.items()
+        if text is not None
+    )
     texts = [redact(f"{document.name}, line {line}: {key}: {text}") for line, key, text in lines]
     return Reading(project, texts, list(problems))
-
-
-def fill(text: str, resolvers: Resolvers) -> str:
-    """The text with the value of each `${NAME}` in its place."""
-    unset: list[str] = []
-
-    def look_up(match: re.Match[str]) -> str:
-        prefix, name, default = match.groups()
-        if name is None:
-            return "${"
-        if prefix and prefix not in resolvers:
-            raise InputError(f"${{{prefix}:...}} cannot be looked up here. Use an environment variable.")
-        value = resolvers[prefix](name) if prefix else os.environ.get(name, default)
-        if value is None:
-            unset.append(f"the environment variable {name} is not set")
-            return ""
-        # A password with `@` or `/` in it would otherwise end the URL's first part early.
-        is_password = re.search(r"://[^/@]*:$", text[: match.start()]) and text[match.end() :].startswith("@")
-        return quote(value, safe="") if is_password else value
-
-    result = _PLACEHOLDER.sub(look_up, text)
-    if unset:
-        raise InputError("; ".join(unset) + ". Export it, or give a default as ${NAME:-value}.")
-    return result
 
 
 def _holder(settings: Any, location: Place) -> tuple[Any, Place]:
@@ -135,19 +111,20 @@ def _place(settings: dict[Any, Any], error: ErrorDetails) -> Place:
     return place if holder is None else place + location[-1:]
 
 
-def _follows(error: ErrorDetails, problems: dict[Place, str]) -> bool:
+def _follows(error: ErrorDetails, problems: dict[Place, str | None]) -> bool:
     """Whether the error is only that something was set aside."""
     needs = error.get("ctx", {}).get("needs", ())
     return bool(needs) and any(place[: len(needs)] == needs[: len(place)] for place in problems)
 
 
-def _mend_keys(settings: dict[Any, Any], errors: list[ErrorDetails], problems: dict[Place, str]) -> bool:
+def _mend_keys(settings: dict[Any, Any], errors: list[ErrorDetails], problems: dict[Place, str | None]) -> bool:
     """Go on as if each unknown key were the one that was meant. Whether there was any."""
     unknown = [each for each in errors if each["type"] == UNKNOWN_KEY]
     for error in unknown:
         (holder, place), meant = _holder(settings, error["loc"][:-1]), error["ctx"]["meant"]
         key = error["loc"][-1]
-        problems[*place, key], value = error["msg"], holder.pop(key)
+        problems[*place, key] = error["msg"]
+        value = holder.pop(key)
         if meant and value is not None:
             holder.setdefault(meant, value)
     return bool(unknown)

@@ -11,8 +11,9 @@ from pydantic import SecretStr
 
 from evalcore.alerts.channels import Channel
 from evalcore.calendar import Moment
-from evalcore.config.loading import DEFAULT_CONFIG, Resolvers, load_project
+from evalcore.config.loading import DEFAULT_CONFIG, load_project
 from evalcore.config.monitor import Monitor
+from evalcore.config.placeholders import Resolvers
 from evalcore.config.project import Project
 from evalcore.reporting.monitors import BaselineRecord
 from evalcore.reporting.store import Store

@@ -13,8 +13,9 @@ from evalcore.calendar import Moment, parse_moment
 from evalcore.checks.data import DataBounds
 from evalcore.checks.rule import make_rule
 from evalcore.checks.summary import Summary
-from evalcore.config.loading import Resolvers, read_project
+from evalcore.config.loading import read_project
 from evalcore.config.monitor import Monitor
+from evalcore.config.placeholders import Resolvers
 from evalcore.config.project import Project
 from evalcore.databases import parse_url
 from evalcore.job.batching import catalogue

@@ -10,8 +10,8 @@ from urllib.parse import unquote_plus
 
 from pydantic import SecretStr, ValidationError
 
-from evalcore.config.loading import fill
 from evalcore.config.monitor import Monitor
+from evalcore.config.placeholders import fill
 from evalcore.config.project import FILE_DATABASE
 from evalcore.config.schema import SCHEMA_FILE, write_schema
 from evalcore.config.sources import Source

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evalcore.calendar import Moment
 from evalcore.config import loading
+from evalcore.config.placeholders import DeferredError, Resolvers
 from evalcore.config.project import Project
 from evalcore.errors import InputError, keep_secret, safe_errors
 from evalcore.job.job import Job, jobs_of
@@ -20,7 +21,7 @@ def _resolver(module: str) -> Callable[[str], str]:
     return resolve
 
 
-RESOLVERS: loading.Resolvers = {"prefect": _resolver("prefect_blocks"), "airflow": _resolver("airflow_connections")}
+RESOLVERS: Resolvers = {"prefect": _resolver("prefect_blocks"), "airflow": _resolver("airflow_connections")}
 
 
 @safe_errors()
@@ -42,11 +43,9 @@ def load_baseline_jobs(config: str | Path, monitors: Sequence[str] | None, now: 
 
 def validate_without_orchestrator(config: str | Path) -> None:
     """The settings that ask an orchestrator for a value are left for each run to validate."""
-    skipped = "is looked up by each run"
 
-    def decline(reference: str) -> str:
-        raise InputError(skipped)
+    def defer(reference: str) -> str:
+        raise DeferredError(reference)
 
-    found = loading.read_project(config, dict.fromkeys(RESOLVERS, decline)).problems
-    if problems := [each for each in found if not each.endswith(skipped)]:
+    if problems := loading.read_project(config, dict.fromkeys(RESOLVERS, defer)).problems:
         raise InputError("\n".join(problems))

@@ -1,0 +1,40 @@
+"""`${NAME}` and `${prefix:name}` in the values of the configuration."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from urllib.parse import quote
+
+from evalcore.errors import InputError
+
+Resolvers = Mapping[str, Callable[[str], str]]
+"""For each prefix, what turns the name in `${prefix:name}` into its value."""
+_PLACEHOLDER = re.compile(r"\$\$\{|\$\{(?:(\w+):(?!-))?([^}:]+)(?::-([^}]*))?\}")
+
+
+class DeferredError(InputError):
+    """Raised by a resolver whose value is looked up later. The setting is set aside, and is no problem."""
+
+
+def fill(text: str, resolvers: Resolvers) -> str:
+    """The text with the value of each `${NAME}` in its place."""
+    unset: list[str] = []
+
+    def look_up(match: re.Match[str]) -> str:
+        prefix, name, default = match.groups()
+        if name is None:
+            return "${"
+        if prefix and prefix not in resolvers:
+            raise InputError(f"${{{prefix}:...}} cannot be looked up here. Use an environment variable.")
+        value = resolvers[prefix](name) if prefix else os.environ.get(name, default)
+        if value is None:
+            unset.append(f"the environment variable {name} is not set")
+            return ""
+        # A password with `@` or `/` in it would otherwise end the URL's first part early.
+        is_password = re.search(r"://[^/@]*:$", text[: match.start()]) and text[match.end() :].startswith("@")
+        return quote(value, safe="") if is_password else value
+
+    result = _PLACEHOLDER.sub(look_up, text)
+    if unset:
+        raise InputError("; ".join(unset) + ". Export it, or give a default as ${NAME:-value}.")
+    return result
