@@ -14,6 +14,8 @@ _NAMED = {"hour": HOUR, "day": DAY, "week": WEEK, "month": YEAR // 12}
 _A_MONDAY = date(1970, 1, 5)
 
 Moment = str | date | datetime
+Span = tuple[int, int]
+"""A start, and the instant before which it ends."""
 
 
 def parse_moment(moment: Moment) -> datetime:

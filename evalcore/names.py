@@ -10,8 +10,16 @@ Segment = tuple[str, str]
 """A segment column and one of its values."""
 WHOLE: Segment = (ALL, ALL)
 
+CHAMPION, CHALLENGER = "", "challenger_"
+"""What the names of each model's columns and metrics start with."""
+ESTIMATED = "estimated_"
+"""What the name of a metric starts with where it is estimated without labels."""
+
 WindowStatus = Literal["final", "provisional", "no_data", "blocked"]
 CheckStatus = Literal["ok", "breach", "unknown"]
+Severity = Literal["warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("warning", "critical")
+
 
 LEFT_OUT = {
     "n_unlabelled": "no label yet",

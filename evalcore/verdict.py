@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from evalcore.config.base import Severity
-from evalcore.names import CheckStatus
+from evalcore.names import CheckStatus, Severity
 
 
 class Held(IntEnum):

@@ -8,7 +8,7 @@ from typing import Literal
 from evalcore.alerts.channels import Channel
 from evalcore.alerts.message import Message, Reason
 from evalcore.calendar import utc
-from evalcore.config.base import SEVERITIES, Severity
+from evalcore.names import SEVERITIES, Severity
 from evalcore.verdict import Opinion
 
 IncidentKind = Literal["data", "model"]

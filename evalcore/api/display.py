@@ -9,14 +9,13 @@ from evalcore.kinds import Kind
 from evalcore.metrics.arrays import Floats
 from evalcore.metrics.figures import Figures
 from evalcore.metrics.paired import PAIRED_CLASSES, PAIRED_NUMBERS, PAIRED_SCORES
-from evalcore.names import ALL, Segment
+from evalcore.names import ALL, CHALLENGER, Segment
 from evalcore.wording import counted, figure, place, printable, sentence
 
 Table = list[list[str]]
 """The first row is the header, and the first column names the rows."""
 Block = str | Table
 
-_CHALLENGER = "challenger_"
 _PAIRED = [metric.name for family in (PAIRED_SCORES, PAIRED_CLASSES, PAIRED_NUMBERS) for metric in family]
 _INTERVAL = "95% interval"
 _AVERAGES = ("macro", "weighted", "micro", "ovo")
@@ -60,7 +59,7 @@ class Layout:
         return [self._value(name), "; ".join(filter(None, remarks))]
 
     def _overall(self) -> list[str]:
-        return [name for name, label in self.figures.keys if label == ALL and not name.startswith(_CHALLENGER)]
+        return [name for name, label in self.figures.keys if label == ALL and not name.startswith(CHALLENGER)]
 
     def _metrics(self) -> Table:
         rest = [name for name in self._overall() if not name.endswith(_AVERAGES)] if self.everything else ["cost"]
@@ -68,13 +67,13 @@ class Layout:
         if len(self._paired()) == 1:
             return [["metric", "value", _INTERVAL], *[[name, *self._estimate(name)] for name in names]]
         lines = [
-            [name, *self._estimate(name), *(["", ""] if name in _PAIRED else self._estimate(_CHALLENGER + name))]
+            [name, *self._estimate(name), *(["", ""] if name in _PAIRED else self._estimate(CHALLENGER + name))]
             for name in names
         ]
         return [["metric", "champion", _INTERVAL, "challenger", _INTERVAL], *lines]
 
     def _paired(self) -> Table:
-        lines = [[name, *self._estimate(_CHALLENGER + name)] for name in _PAIRED if self._has(_CHALLENGER + name)]
+        lines = [[name, *self._estimate(CHALLENGER + name)] for name in _PAIRED if self._has(CHALLENGER + name)]
         return [["challenger against champion", "value", _INTERVAL], *lines]
 
     def _averages(self) -> Table:

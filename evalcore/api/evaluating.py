@@ -19,7 +19,7 @@ from evalcore.job.pulling import reduce_scans
 from evalcore.kinds import BINARY, KINDS, MULTICLASS, REGRESSION, Kind, KindName
 from evalcore.metrics.arrays import Floats
 from evalcore.metrics.state import Context
-from evalcore.warehouse.selection import CHALLENGER, CHAMPION
+from evalcore.names import CHALLENGER, CHAMPION
 
 Scores = Mapping[Any, Column] | NDArray[Any]
 _USUAL_THRESHOLD = 0.5

@@ -7,11 +7,11 @@ from scipy.special import logit
 
 from evalcore.calendar import DAY
 from evalcore.checks.comparison import Comparer, Comparison, as_shown
-from evalcore.checks.rule import BALANCE, DRIFT, ESTIMATED
+from evalcore.checks.rule import BALANCE, DRIFT
 from evalcore.metrics.arrays import Floats
 from evalcore.metrics.figures import Key
 from evalcore.metrics.intervals import Z
-from evalcore.names import ALL
+from evalcore.names import ALL, ESTIMATED
 from evalcore.verdict import Finding
 from evalcore.wording import figure, percent, place, roughly, sentence, title
 

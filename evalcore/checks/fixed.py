@@ -11,10 +11,10 @@ from evalcore.checks.rule import PAIRED_TESTS, Rule, needs_labels
 from evalcore.checks.summary import Baseline, Summary, aligned
 from evalcore.config.monitor import Limit
 from evalcore.metrics.figures import Key
-from evalcore.names import ALL, CheckStatus
+from evalcore.names import ALL, CHALLENGER, CheckStatus
 from evalcore.wording import figure, title
 
-CONSTANT, CHALLENGER = "constant_output", "challenger"
+CONSTANT, CHALLENGER_CHECK = "constant_output", "challenger"
 _LEAST_ROWS = 30
 _SIGNIFICANT = 0.05
 
@@ -86,10 +86,12 @@ def _limit(limit: Limit, figures: Mapping[Key, float], pending: float) -> tuple[
 def challenger_verdict(value: Mapping[Key, float]) -> Result | None:
     """Which model did better, by the most telling paired test. Never a breach: the champion is what is watched."""
     for metric, test in PAIRED_TESTS.items():
-        difference, p = (value.get((f"challenger_{name}", ALL), np.nan) for name in (f"{metric}_difference", test))
+        difference, p = (value.get((CHALLENGER + name, ALL), np.nan) for name in (f"{metric}_difference", test))
         if not np.isnan(difference + p):
             winner = "the challenger is better" if (difference > 0) != (metric == "mae") else "the champion is better"
             evidence = f"the challenger's {title(metric)} differs by {difference:+.3g} ({title(test)} = {p:.2g})"
-            return Result(CHALLENGER, "ok", f"{winner if p < _SIGNIFICANT else 'no clear difference'}: {evidence}", p)
-    paired = any(name.startswith("challenger_") for name, _ in value)
-    return Result(CHALLENGER, "unknown", "no labelled rows that both models predicted") if paired else None
+            return Result(
+                CHALLENGER_CHECK, "ok", f"{winner if p < _SIGNIFICANT else 'no clear difference'}: {evidence}", p
+            )
+    paired = any(name.startswith(CHALLENGER) for name, _ in value)
+    return Result(CHALLENGER_CHECK, "unknown", "no labelled rows that both models predicted") if paired else None

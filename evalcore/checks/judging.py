@@ -91,7 +91,7 @@ def _stored_p(p: Floats) -> Array:
 
 
 def _note(result: fixed.Result, window: Summary, draft: Draft) -> None:
-    draft.decided |= result.status != "unknown" and result.name != fixed.CHALLENGER
+    draft.decided |= result.status != "unknown" and result.name != fixed.CHALLENGER_CHECK
     if result.status == "breach":
         finding = Finding(result.name, "critical", str(result.detail), window.start)
         draft.add(finding, 2 if result.name == fixed.CONSTANT else 1, 0)

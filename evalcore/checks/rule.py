@@ -12,10 +12,10 @@ from evalcore.config.monitor import Monitor
 from evalcore.errors import InputError, nearest
 from evalcore.metrics.definition import Metric
 from evalcore.metrics.figures import Figures, Key
-from evalcore.names import ALL
+from evalcore.names import ALL, CHALLENGER, ESTIMATED
 
 BALANCE, DRIFT, MIX = "mcnemar", "score_psi", "predicted_share"
-ESTIMATED, ESTIMATE_ERROR = "estimated_", "_estimate_error"
+ESTIMATE_ERROR = "_estimate_error"
 DATA_SHARE = 0.1
 """The part of the budget that the data checks spend."""
 
@@ -36,7 +36,7 @@ _WORSE = {"higher": -1, "lower": 1, None: 0}
 _DRIFT_WEIGHT, _ESTIMATE_WEIGHT, _CHOSEN_WEIGHT = 0.2, 0.25, 4.0  # beside those of `Kind.pages`
 PAIRED_TESTS = {"roc_auc": "delong_p", "accuracy": "mcnemar_p", "mae": "paired_t_p"}
 """How a challenger is told from the champion, the most telling first."""
-_PAIRED = [f"challenger_{name}" for metric, test in PAIRED_TESTS.items() for name in (f"{metric}_difference", test)]
+PAIRED = [CHALLENGER + name for metric, test in PAIRED_TESTS.items() for name in (f"{metric}_difference", test)]
 _EXPLAINING = ("prevalence", "recall", "specificity")
 
 
@@ -130,7 +130,7 @@ def make_rule(monitor: Monitor, catalogue: Figures) -> Rule:
     keys = [key for each in (*watches, *trust.values()) for key in each.keys]
     explaining = *kind.tolls, *_EXPLAINING, *limited, *(name.removeprefix(ESTIMATED) for name in errors)
     keys += [key for name in explaining for key in keys_of.get(name, ())]
-    keys += [(name, ALL) for name in _PAIRED if name in keys_of]
+    keys += [(name, ALL) for name in PAIRED if name in keys_of]
     return Rule(monitor, watches, trust, list(dict.fromkeys(keys)), limited, worse)
 
 

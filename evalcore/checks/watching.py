@@ -11,8 +11,8 @@ from evalcore.checks.opinions import Draft
 from evalcore.checks.readiness import COULD_BE_LATE_LABELS, MOST_PENDING, Readiness
 from evalcore.checks.rolling import carried_forward
 from evalcore.checks.rule import BALANCE, Watch
-from evalcore.config.base import Severity
 from evalcore.metrics.arrays import Array, Floats
+from evalcore.names import Severity
 from evalcore.verdict import Finding
 from evalcore.wording import place
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -20,9 +20,6 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from evalcore.calendar import DAY, HOUR, WEEK, YEAR, parse_moment
 from evalcore.errors import InputError, nearest
-
-Severity = Literal["warning", "critical"]
-SEVERITIES: tuple[Severity, ...] = ("warning", "critical")
 
 _UNITS = {"s": 1, "m": 60, "h": HOUR, "d": DAY, "w": WEEK}
 _MOST_YEARS = 50

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from evalcore.calendar import Calendar
+from evalcore.calendar import Calendar, Span
 from evalcore.errors import InputError
-from evalcore.reporting.ledger import Span, Stored
+from evalcore.reporting.ledger import Stored
 from evalcore.reporting.monitors import BaselineRecord
 
 MOST_WINDOWS = 600_000

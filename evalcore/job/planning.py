@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from evalcore.calendar import Moment
+from evalcore.calendar import Moment, Span
 from evalcore.errors import InputError
 from evalcore.job.due import Backfill, Work, baseline_at, missing_or_outdated, windows_between, with_stale
 from evalcore.job.history import History, classes_of, read_history, remember
 from evalcore.job.job import Job
 from evalcore.job.surveying import Surveyor
 from evalcore.quality.worker import warm_up
-from evalcore.reporting.ledger import Span, Stored, mark_settled
+from evalcore.reporting.ledger import Stored, mark_settled
 from evalcore.reporting.monitors import backfill_progress
 from evalcore.warehouse import survey
 from evalcore.warehouse.feed import open_feed

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeVar
 
+from evalcore.calendar import Span
 from evalcore.job.due import Work, merged
-from evalcore.reporting.ledger import Span, Stored
+from evalcore.reporting.ledger import Stored
 from evalcore.warehouse import survey
 from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.fingerprints import fingerprints

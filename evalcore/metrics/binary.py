@@ -22,6 +22,7 @@ from evalcore.metrics.figures import Sheet
 from evalcore.metrics.ranking import RANK_METRICS, average_precision, roc_auc
 from evalcore.metrics.ratios import NO_LABELS, RATIOS
 from evalcore.metrics.state import Context, State
+from evalcore.names import ESTIMATED
 
 __all__ = ["measure", "measure_pair", "measure_without_labels", "pair", "scales", "summarise"]
 
@@ -59,6 +60,6 @@ def measure_without_labels(sheet: Sheet, state: State, context: Context) -> None
     assert state.confusion is not None
     sheet.add(predicted_share, take(predicted_share.measure(state.confusion), np.s_[:, 1]))
     if state.expectation and (expected := expected_confusion(state)):
-        estimates = sheet.section("estimated_", ~(expected.weight.sum((1, 2)) > 0), NOT_CALIBRATED)
+        estimates = sheet.section(ESTIMATED, ~(expected.weight.sum((1, 2)) > 0), NOT_CALIBRATED)
         estimates.measure([RATIOS[name] for name in _ESTIMATED], _of_positive(expected))
         estimates.measure([roc_auc, average_precision], state.expectation.ranks)

@@ -14,7 +14,8 @@ from evalcore.metrics.ranking import BINNING
 from evalcore.metrics.sample import Entries, Sample
 from evalcore.metrics.scale import Scale
 from evalcore.metrics.state import Context, State
-from evalcore.names import ALL
+from evalcore.metrics.tables import score_labels
+from evalcore.names import CHALLENGER, ESTIMATED
 
 ESTIMATE_ERROR: Metric[Estimate] = Metric(
     "estimate_error",
@@ -70,16 +71,16 @@ def measure(
             if each.value.shape[1] > 1:
                 sheet.add(metric, each, context.classes)
     if state.challenger:
-        recipe.measure(sheet.section("challenger_"), state.challenger, context)
-        recipe.measure_pair(sheet.section("challenger_"), state)
+        recipe.measure(sheet.section(CHALLENGER), state.challenger, context)
+        recipe.measure_pair(sheet.section(CHALLENGER), state)
     if binned and state.ranks:
-        sheet.measure(BINNING, state.ranks, context.classes if state.ranks.auc.shape[1] > 1 else (ALL,))
+        sheet.measure(BINNING, state.ranks, score_labels(state, context.classes))
     return sheet.figures()
 
 
 def _measure_estimate_errors(sheet: Sheet) -> None:
     for name in ("roc_auc", "roc_auc_macro", "accuracy"):
-        real, estimated = sheet.find(name), sheet.find(f"estimated_{name}")
+        real, estimated = sheet.find(name), sheet.find(ESTIMATED + name)
         if real and estimated:
             error = Estimate(estimated.value - real.value, variance=real.variance, size=real.size)
             sheet.add(replace(ESTIMATE_ERROR, name=f"{name}_{ESTIMATE_ERROR.name}"), error)

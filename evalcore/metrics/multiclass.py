@@ -29,6 +29,7 @@ from evalcore.metrics.matrix import MATRIX_METRICS, accuracy, balanced_accuracy,
 from evalcore.metrics.ranking import RANK_METRICS, Ranks, roc_auc
 from evalcore.metrics.ratios import FORMULAS, RATIOS
 from evalcore.metrics.state import Context, State
+from evalcore.names import ESTIMATED
 
 __all__ = ["measure", "measure_pair", "measure_without_labels", "pair", "scales", "summarise"]
 
@@ -154,7 +155,7 @@ def measure_without_labels(sheet: Sheet, state: State, context: Context) -> None
     assert state.confusion is not None
     sheet.measure(CLASS_MIX, state.confusion, context.classes)
     if state.expectation and (expected := expected_confusion(state)):
-        estimates = sheet.section("estimated_", ~(expected.weight.sum((1, 2)) > 0), NOT_CALIBRATED)
+        estimates = sheet.section(ESTIMATED, ~(expected.weight.sum((1, 2)) > 0), NOT_CALIBRATED)
         estimates.measure([accuracy, balanced_accuracy], expected)
         for name in _HEADLINE_RATIOS:
             estimates.add(RATIOS[name], macro_average(expected, name, UNIT), suffix="_macro")

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from evalcore.checks.rule import DRIFT, ESTIMATE_ERROR, ESTIMATED, MIX, needs_labels
-from evalcore.names import ALL
+from evalcore.checks.rule import DRIFT, ESTIMATE_ERROR, MIX, needs_labels
+from evalcore.names import ALL, CHALLENGER, ESTIMATED
 from evalcore.report.history import History, rounded
 from evalcore.reporting.tables import metrics, windows
 from evalcore.wording import sentence, title
@@ -19,7 +19,7 @@ _BALANCE = {
 _WITHOUT_LABELS = {DRIFT: "Drift of the model's output (PSI)", MIX: "Share predicted positive"}
 _LEAST_SPANS = {DRIFT: [0, 0.1]}
 """What an axis covers at least, where there is no interval to show that a wiggle is noise."""
-_OVERLAYS = {"estimate": ESTIMATED, "challenger": "challenger_"}
+_OVERLAYS = {"estimate": ESTIMATED, "challenger": CHALLENGER}
 
 
 def read_series(history: History) -> dict[str, list[dict[str, Any]]]:

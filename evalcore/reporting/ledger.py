@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from evalcore.calendar import Span
 from evalcore.reporting.monitors import fields_of
 from evalcore.reporting.store import from_json
 from evalcore.reporting.tables import ledger
 from evalcore.verdict import Verdict
-
-Span = tuple[int, int]
 
 
 class Stored(NamedTuple):

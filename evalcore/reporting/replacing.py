@@ -5,9 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from evalcore.calendar import Span
 from evalcore.reporting import tables
 from evalcore.reporting.backends.base import Backend, Columns
-from evalcore.reporting.ledger import Span
 from evalcore.reporting.tables import ledger, monitors
 
 

@@ -8,7 +8,7 @@ from pydantic import PlainSerializer
 
 from evalcore.alerts.incident import IncidentKind
 from evalcore.calendar import utc
-from evalcore.config.base import Severity
+from evalcore.names import Severity
 
 Time = Annotated[int, PlainSerializer(utc, return_type=datetime)]
 Level = Literal["critical", "warning", "stale", "unknown", "ok"]

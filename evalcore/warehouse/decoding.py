@@ -10,9 +10,8 @@ import pyarrow as pa
 from evalcore.classes import spelling
 from evalcore.metrics.arrays import Array, Floats, Groups, Ints, Mask
 from evalcore.metrics.sample import ABSENT, Entries, Sample
-from evalcore.names import LEFT_OUT, ROW_COUNTS
+from evalcore.names import CHALLENGER, CHAMPION, LEFT_OUT, ROW_COUNTS
 from evalcore.warehouse.cells import Cells, as_floats
-from evalcore.warehouse.selection import CHALLENGER, CHAMPION
 
 _STRANGE = -2
 _BIT = {reason: np.uint8(1 << index) for index, reason in enumerate(LEFT_OUT)}

@@ -12,14 +12,14 @@ from evalcore.config.monitor import Monitor
 from evalcore.errors import EvalcoreError
 from evalcore.metrics.arrays import Array, Floats, Ints, Mask
 from evalcore.metrics.sample import Entries, Sample
-from evalcore.names import ALL, Segment
+from evalcore.names import ALL, CHALLENGER, CHAMPION, Segment
 from evalcore.warehouse.binning import Binner
 from evalcore.warehouse.cells import Cells
 from evalcore.warehouse.decoding import Decoder, Rows
 from evalcore.warehouse.dialects.base import Sql
 from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.segments import by_segment, segment_codes
-from evalcore.warehouse.selection import CHALLENGER, CHAMPION, Scope, Selector
+from evalcore.warehouse.selection import Scope, Selector
 from evalcore.warehouse.session import Session, connect
 from evalcore.warehouse.survey import with_id_range
 

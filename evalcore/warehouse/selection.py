@@ -7,13 +7,12 @@ import sqlalchemy as sa
 
 from evalcore.classes import spelling
 from evalcore.config.sources import Output
+from evalcore.names import CHALLENGER, CHAMPION
 from evalcore.warehouse.cleaning import Cleaner
 from evalcore.warehouse.dialects.base import Dialect, Select, Sql, number
 from evalcore.warehouse.feed import Feed
 from evalcore.warehouse.labels import LabelSource
 
-CHAMPION, CHALLENGER = "", "challenger_"
-"""What the names of each model's columns start with."""
 _MOST_TIE_BREAKERS = 6
 
 

@@ -11,7 +11,8 @@ from evalcore.alerts.channels._text import LONGEST_LINE, as_lines, cut, defuse, 
 from evalcore.alerts.channels.base import Channel
 from evalcore.alerts.http import post
 from evalcore.alerts.message import Message
-from evalcore.config.base import SEVERITIES, Duration, Severity
+from evalcore.config.base import Duration
+from evalcore.names import SEVERITIES, Severity
 from evalcore.secrecy import Headers, SecretUrl
 
 _API = "/api/v2/alerts"

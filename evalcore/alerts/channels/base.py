@@ -3,7 +3,8 @@
 from typing import Any, ClassVar
 
 from evalcore.alerts.message import Message
-from evalcore.config.base import Settings, Severity
+from evalcore.config.base import Settings
+from evalcore.names import Severity
 
 
 class Channel(Settings):
