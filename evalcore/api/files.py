@@ -14,16 +14,11 @@ from evalcore.api.result import Evaluation
 from evalcore.classes import names_found
 from evalcore.errors import InputError, listing, nearest
 from evalcore.kinds import KINDS, REGRESSION
+from evalcore.usual_names import CLASS_PREFIXES, USUAL_NAMES
 from evalcore.warehouse.files import Role, as_parquet, file_columns
 from evalcore.warehouse.files.session import connect, identifier, literals
 from evalcore.warehouse.relation import find_column
 
-USUAL_NAMES = {
-    "actual": ("label", "actual", "y_true", "y", "truth", "ground_truth", "true_label", "target", "outcome", "obs"),
-    "predicted": ("prediction", "predicted", "pred", "y_pred", "y_hat", "predicted_label", "predicted_class"),
-    "score": ("score", "probability", "prob", "proba", "y_score", "y_prob", "y_proba"),
-}
-CLASS_PREFIXES = ("", "p_", "prob_", "proba_", "score_")
 MOST_VALUES = 100_000_000
 """Rows times the columns that are read: they are all held in memory."""
 

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalcore.config.base import UNKNOWN_KEY
 from evalcore.config.document import Place, read_document, shown
 from evalcore.config.placeholders import DeferredError, Resolvers, fill
 from evalcore.config.project import Project
 from evalcore.errors import InputError, redact
+from evalcore.settings import UNKNOWN_KEY
 
 DEFAULT_CONFIG = "evalcore.yaml"
 UNDECIDED = "???"

@@ -21,11 +21,11 @@ from pydantic_core import InitErrorDetails
 
 from evalcore.calendar import DAY, Calendar
 from evalcore.classes import declared_classes, spelling
-from evalcore.config.base import DateOrTime, Duration, Settings, Zone, fault, parse_duration, refuse
 from evalcore.config.sources import BaselineSource, Label, Labels, Output, Predictions
 from evalcore.errors import listing
 from evalcore.kinds import KINDS, Kind, KindName
 from evalcore.secrecy import SecretUrl
+from evalcore.settings import DateOrTime, Duration, Settings, Zone, fault, parse_duration, refuse
 
 MOST_CLASSES = 300
 MOST_SEGMENTS = 10

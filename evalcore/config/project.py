@@ -9,9 +9,9 @@ from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_valida
 from pydantic_core import InitErrorDetails
 
 from evalcore.alerts.channels import AnyChannel
-from evalcore.config.base import Settings, fault, refuse
 from evalcore.config.monitor import Monitor
 from evalcore.errors import InputError, keep_url_secrets, nearest
+from evalcore.settings import Settings, fault, refuse
 
 FILE_DATABASE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?!:memory:|md:|file:)([^?]+)(.*)")
 _MONITOR_NAME = r"\w[\w.-]{0,99}"

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from evalcore.classes import declared_classes
-from evalcore.config.base import DateOrTime, Settings, Zone
+from evalcore.settings import DateOrTime, Settings, Zone
 
 
 def _one_value(given: Any) -> Any:

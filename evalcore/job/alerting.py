@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from evalcore.alerts.channels import Channel
-from evalcore.alerts.composing import describe, message
 from evalcore.alerts.incident import (
     RUN,
     SOURCES,
@@ -19,6 +18,7 @@ from evalcore.alerts.incident import (
 )
 from evalcore.alerts.message import Message, Reason
 from evalcore.errors import DeliveryError, redact
+from evalcore.job.composing import describe, message
 from evalcore.job.due import baseline_at
 from evalcore.job.job import Job
 from evalcore.reporting import incidents

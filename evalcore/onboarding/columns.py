@@ -9,17 +9,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from evalcore.config.sources import Source
+from evalcore.usual_names import ID, OUTCOME, PREDICTED, SCORE, TIME
 from evalcore.warehouse.dialects.base import ColumnType
 from evalcore.warehouse.relation import Relation, column_names, describe
 from evalcore.warehouse.session import Session
 from evalcore.warehouse.survey import value_counts
 
-OUTCOME = {"label", "labels", "actual", "actuals", "target", "truth", "true", "outcome", "obs", "observed", "gt"}
-PREDICTED = {"pred", "preds", "predicted", "prediction", "predictions", "yhat", "hat", "forecast", "flagged"}
-SCORE = {"score", "scores", "p", "prob", "probs", "proba", "probability"}
-CHALLENGER = {"challenger", "shadow", "candidate"}
-TIME = {"time", "timestamp", "ts", "date", "datetime", "dt", "at", "day", "epoch", "utc"}
-ID = {"id", "uuid", "uid", "key"}
 _FILLERS = {"y", "is", "has", "was", "class", "value", "ground", "model", "champion"}
 
 _SAMPLE_ROWS = 100_000

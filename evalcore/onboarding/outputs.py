@@ -8,9 +8,10 @@ from evalcore.config.loading import UNDECIDED
 from evalcore.config.monitor import MOST_CLASSES
 from evalcore.errors import InputError, listing, nearest
 from evalcore.kinds import BINARY, KINDS, MULTICLASS, REGRESSION, Kind
-from evalcore.onboarding.columns import CHALLENGER, PREDICTED, SCORE, Column, stem_of, words_of
+from evalcore.onboarding.columns import Column, stem_of, words_of
 from evalcore.onboarding.draft import Draft
 from evalcore.onboarding.roles import preferring
+from evalcore.usual_names import CHALLENGER, PREDICTED, SCORE
 
 _NO_CLASS = {"na", "n/a", "null", "unknown", "unsure", "pending", "-", "?", "0.5"}
 _ZERO_ONE = {"0", "1"}

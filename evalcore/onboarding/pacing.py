@@ -13,8 +13,9 @@ import sqlalchemy as sa
 from evalcore.calendar import DAY, Calendar
 from evalcore.classes import spelling
 from evalcore.config.loading import UNDECIDED
-from evalcore.onboarding.columns import CHALLENGER, OUTCOME, PREDICTED, SCORE, Column, names_of
+from evalcore.onboarding.columns import Column, names_of
 from evalcore.onboarding.draft import Draft
+from evalcore.usual_names import CHALLENGER, OUTCOME, PREDICTED, SCORE
 from evalcore.warehouse import survey
 from evalcore.warehouse.dialects.base import Sql
 from evalcore.warehouse.feed import Feed

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import sqlalchemy as sa
 
 from evalcore.classes import names_found
-from evalcore.onboarding.columns import CHALLENGER, ID, OUTCOME, PREDICTED, SCORE, TIME, Column, names_of
+from evalcore.onboarding.columns import Column, names_of
 from evalcore.onboarding.draft import Draft
+from evalcore.usual_names import CHALLENGER, ID, OUTCOME, PREDICTED, SCORE, TIME
 from evalcore.wording import counted
 
 _AT_PREDICTION = PREDICTED | {"scored", "scoring", "inference"}

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from evalcore.alerts.composing import describe
 from evalcore.alerts.incident import SOURCES, Incident, IncidentKind, Record, advance, firing
 from evalcore.calendar import DAY, HOUR
+from evalcore.job.composing import describe
 from evalcore.job.job import Job
 from evalcore.reporting.monitors import MonitorState, fields_of
 from evalcore.reporting.store import from_json

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from evalcore.config.base import Zone
 from evalcore.config.document import read_document
 from evalcore.config.monitor import Monitor, Schedule
 from evalcore.config.placeholders import fill
 from evalcore.config.project import select_monitors
 from evalcore.errors import InputError
+from evalcore.settings import Zone
 
 
 class Timing(BaseModel):

@@ -1,4 +1,4 @@
-"""What every part of the configuration shares: strict keys and the types of its values."""
+"""What the settings of monitors and channels share: strict keys and the types of its values."""
 
 import re
 from collections.abc import Iterable
