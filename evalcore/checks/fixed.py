@@ -83,15 +83,39 @@ def _limit(limit: Limit, figures: Mapping[Key, float], pending: float) -> tuple[
     return ("breach", "; ".join(text for _, text in sorted(passed, reverse=True)[:3])) if passed else ("ok", None)
 
 
+@dataclass(frozen=True)
+class Contest:
+    """Champion against challenger, by one paired test."""
+
+    metric: str
+    difference: float
+    p: float
+
+    @classmethod
+    def of(cls, value: Mapping[Key, float]) -> "Contest | None":
+        """By the most telling test that has a value."""
+        for metric, test in PAIRED_TESTS.items():
+            difference, p = (value.get((CHALLENGER + name, ALL), np.nan) for name in (f"{metric}_difference", test))
+            if not np.isnan(difference + p):
+                return cls(metric, difference, p)
+        return None
+
+    @property
+    def outcome(self) -> str:
+        if self.p >= _SIGNIFICANT:
+            return "no clear difference"
+        challenger_won = self.difference <= 0 if self.metric == "mae" else self.difference > 0
+        return "the challenger is better" if challenger_won else "the champion is better"
+
+    @property
+    def evidence(self) -> str:
+        test = title(PAIRED_TESTS[self.metric])
+        return f"the challenger's {title(self.metric)} differs by {self.difference:+.3g} ({test} = {self.p:.2g})"
+
+
 def challenger_verdict(value: Mapping[Key, float]) -> Result | None:
-    """Which model did better, by the most telling paired test. Never a breach: the champion is what is watched."""
-    for metric, test in PAIRED_TESTS.items():
-        difference, p = (value.get((CHALLENGER + name, ALL), np.nan) for name in (f"{metric}_difference", test))
-        if not np.isnan(difference + p):
-            winner = "the challenger is better" if (difference > 0) != (metric == "mae") else "the champion is better"
-            evidence = f"the challenger's {title(metric)} differs by {difference:+.3g} ({title(test)} = {p:.2g})"
-            return Result(
-                CHALLENGER_CHECK, "ok", f"{winner if p < _SIGNIFICANT else 'no clear difference'}: {evidence}", p
-            )
+    """Which model did better. Never a breach: the champion is what is watched."""
+    if contest := Contest.of(value):
+        return Result(CHALLENGER_CHECK, "ok", f"{contest.outcome}: {contest.evidence}", contest.p)
     paired = any(name.startswith(CHALLENGER) for name, _ in value)
     return Result(CHALLENGER_CHECK, "unknown", "no labelled rows that both models predicted") if paired else None

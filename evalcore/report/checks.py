@@ -1,15 +1,17 @@
 """The stored checks: all those of whole windows, and the failed ones of segments."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from evalcore.checks.rule import BALANCE
+from evalcore.checks.fixed import CHALLENGER_CHECK, Contest
+from evalcore.checks.rule import BALANCE, PAIRED
 from evalcore.checks.watching import DISTRUSTED
+from evalcore.metrics.figures import Key
 from evalcore.names import ALL, CheckStatus, Segment
 from evalcore.report.history import History
-from evalcore.reporting.tables import checks
+from evalcore.reporting.tables import checks, metrics
 from evalcore.wording import counted, sentence, title
 
 
@@ -45,6 +47,13 @@ def latest_balance_shift(history: History, found: list[Check]) -> str | None:
 
 
 def challenger_tally(history: History, found: list[Check]) -> str | None:
-    compared = [check for check in found if (check.name, check.status) == ("challenger", "ok")]
-    tally = Counter(str(check.detail).partition(":")[0] for check in compared if history.windows[check.at].is_sound)
+    compared = [check.at for check in found if (check.name, check.status) == (CHALLENGER_CHECK, "ok")]
+    if not compared:
+        return None
+    values: dict[int, dict[Key, float]] = defaultdict(dict)
+    wanted = metrics.c.segment == ALL, metrics.c.metric.in_(PAIRED), metrics.c.value.is_not(None)
+    for at, name, label, value in history.read(metrics, ("metric", "class_label", "value"), *wanted):
+        values[at][name, label] = value
+    contests = [Contest.of(values[at]) for at in compared if history.windows[at].is_sound]
+    tally = Counter(contest.outcome for contest in contests if contest)
     return "; ".join(f"{outcome} in {counted(n, 'window')}" for outcome, n in tally.most_common()) or None

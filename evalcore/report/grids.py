@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from evalcore.checks.data import ROW_CHECKS, VOLUME
+from evalcore.checks.fixed import CHALLENGER_CHECK
 from evalcore.checks.rule import BALANCE
 from evalcore.job.batching import catalogue
 from evalcore.names import ALL, WHOLE, Segment
@@ -131,7 +132,7 @@ def check_maps(history: History, columns: Columns, checks: list[Check]) -> list[
     data = (VOLUME, *[check.name for check in ROW_CHECKS], *own)
     cells: dict[str, list[str]] = defaultdict(lambda: [" "] * columns.count)
     for check in checks:
-        if check.name != "challenger" and history.windows[check.at].state != "outdated":
+        if check.name != CHALLENGER_CHECK and history.windows[check.at].state != "outdated":
             row, column = cells[check.name], columns.of[check.at]
             row[column] = max(row[column], str(_GRAVITY[check.status]))
     failures = Counter({name: row.count("2") for name, row in cells.items()})
