@@ -1,6 +1,6 @@
 """An incident's life, and when a channel hears of it. Pure: verdicts and a time in, a state out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
@@ -9,7 +9,7 @@ from evalcore.alerts.channels import Channel
 from evalcore.alerts.message import Message, Reason
 from evalcore.calendar import utc
 from evalcore.names import SEVERITIES, Severity
-from evalcore.verdict import Opinion
+from evalcore.verdict import Opinion, Verdict
 
 IncidentKind = Literal["data", "model"]
 RUN = "run"
@@ -45,6 +45,12 @@ class Incident:
 
 def _rank(severity: Severity) -> int:
     return SEVERITIES.index(severity)
+
+
+def record_of(source: str, verdicts: Iterable[tuple[int, Verdict]]) -> Record:
+    """From verdicts with their windows' starts, newest first."""
+    opinions = [(start, getattr(verdict, source)) for start, verdict in verdicts]
+    return [(start, opinion) for start, opinion in opinions if opinion.status != "unknown"]
 
 
 def firing(records: Mapping[str, Record]) -> dict[str, tuple[int, Opinion]]:

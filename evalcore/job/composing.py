@@ -44,11 +44,9 @@ def _others(worst: Finding, opinions: list[Opinion]) -> str:
 
 
 def _data_facts(incident: Incident, verdict: Verdict) -> list[tuple[str, str]]:
-    facts = (
-        []
-        if verdict.coverage is None
-        else [("Labels", f"{percent(verdict.coverage)} of that window's rows are labelled")]
-    )
+    facts = []
+    if verdict.coverage is not None:
+        facts.append(("Labels", f"{percent(verdict.coverage)} of that window's rows are labelled"))
     if incident.kind == "model":
         failed = [finding.text for opinion in (verdict.data, verdict.label_data) for finding in opinion.findings]
         facts.append(("Data checks", "; ".join(failed) or "none failed"))

@@ -110,7 +110,7 @@ class Runner:
                 outcome.alerts = replace(alerts, changes=outcome.alerts.changes + alerts.changes)
                 update_monitor(job.store, job.name, last_run_at=job.now, last_error=outcome.error)
         except EvalcoreError:
-            outcome.alerts = alert_without_store(job, str(outcome.error), job.channels)
+            outcome.alerts = alert_without_store(job, str(outcome.error))
 
 
 @contextmanager

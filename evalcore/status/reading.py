@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from evalcore.alerts.incident import SOURCES, Incident, IncidentKind, Record, advance, firing
+from evalcore.alerts.incident import SOURCES, Incident, IncidentKind, advance, firing, record_of
 from evalcore.calendar import DAY, HOUR
 from evalcore.job.composing import describe
 from evalcore.job.job import Job
@@ -55,12 +55,8 @@ class _Reader:
         self.can_judge = bool(self.baseline_id or job.monitor.limits)
         self.windows = connection.execute(queries.TELLING_WINDOWS[self.can_judge], self.bound).all()
         self.verdicts = {row.window_start: from_json(Verdict, row.verdict) for row in self.windows}
-        self.records = {name: self._record(name) for name in OPINIONS}
-
-    def _record(self, name: str) -> Record:
-        starts = [row.window_start for row in self.windows if row.is_current]
-        opinions = [(start, getattr(self.verdicts[start], name)) for start in starts]
-        return [(start, opinion) for start, opinion in opinions if opinion.status != "unknown"]
+        current = [(row.window_start, self.verdicts[row.window_start]) for row in self.windows if row.is_current]
+        self.records = {name: record_of(name, current) for name in OPINIONS}
 
     def status(self) -> Status:
         job, state, latest = self.job, self.state, self.windows[0] if self.windows else None

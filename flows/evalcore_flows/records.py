@@ -10,8 +10,7 @@ from evalcore.wording import figure, printable, title
 def _problems(outcome: Outcome) -> Iterator[str]:
     if outcome.error:
         yield outcome.error
-    for channel, error in outcome.alerts.undelivered.items():
-        yield f"not delivered to {channel}; the next run tries again. {error}"
+    yield from outcome.alerts.failures
 
 
 def summary(outcome: Outcome) -> dict[str, str]:

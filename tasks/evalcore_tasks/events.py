@@ -7,8 +7,7 @@ from typing import Any, Concatenate, ParamSpec
 
 from prefect.events import emit_event
 
-from evalcore.alerts.channels import Channel
-from evalcore.alerts.channels._text import by_label
+from evalcore.alerts.channels import Channel, webhook
 from evalcore.alerts.message import Message
 from evalcore.job.alerting import Alerts
 from evalcore.job.job import Job
@@ -28,7 +27,7 @@ class EventChannel(Channel):
                 "evalcore.kind": message.kind,
                 "evalcore.severity": message.severity,
             },
-            payload=message.model_dump(mode="json") | {"facts": by_label(message.facts)},
+            payload=webhook.payload(message),
         )
 
 

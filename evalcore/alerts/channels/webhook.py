@@ -1,6 +1,6 @@
 """The whole message as JSON, for users' own programs."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -21,4 +21,8 @@ class WebhookChannel(Channel):
     """Extra request headers, such as Authorization."""
 
     def send(self, message: Message) -> None:
-        post(self.url, message.model_dump(mode="json") | {"facts": by_label(message.facts)}, self.headers)
+        post(self.url, payload(message), self.headers)
+
+
+def payload(message: Message) -> dict[str, Any]:
+    return message.model_dump(mode="json") | {"facts": by_label(message.facts)}

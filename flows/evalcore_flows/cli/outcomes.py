@@ -37,5 +37,5 @@ def show_outcome(outcome: Outcome, nothing_done: str | None) -> None:
         complain(f"{outcome.monitor}: {outcome.error}")
     for message in (*outcome.alerts.changes, *outcome.alerts.ongoing):
         show_message(message, with_facts=message.reason != "refresh")
-    for channel, error in outcome.alerts.undelivered.items():
-        complain(f"{outcome.monitor}: not delivered to {channel}; the next run tries again. {error}")
+    for failure in outcome.alerts.failures:
+        complain(f"{outcome.monitor}: {failure}")

@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from evalcore.errors import InputError, nearest
-from evalcore.job.alerting import send
 from evalcore.job.composing import rehearsal
+from evalcore.job.delivering import send
 from evalcore.reporting.monitors import update_monitor
 from evalcore.settings import parse_duration
 from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now
