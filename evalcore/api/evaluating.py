@@ -4,34 +4,19 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-import numpy as np
 from numpy.typing import NDArray
 
-from evalcore.api.columns import Coded, Column, Columns, Data
-from evalcore.api.inference import classes_of, has_fractions, kind_of_values
+from evalcore.api.columns import Column, Columns, Data
+from evalcore.api.reading import Output, Reader, Scores
 from evalcore.api.result import Evaluation
 from evalcore.api.scanning import scan_columns
-from evalcore.classes import spelling
 from evalcore.config.monitor import MOST_SEGMENTS
 from evalcore.config.sources import Label
-from evalcore.errors import InputError, listing, nearest
+from evalcore.errors import InputError
 from evalcore.job.pulling import reduce_scans
-from evalcore.kinds import BINARY, KINDS, MULTICLASS, REGRESSION, Kind, KindName
-from evalcore.metrics.arrays import Floats
+from evalcore.kinds import KindName
 from evalcore.metrics.state import Context
 from evalcore.names import CHALLENGER, CHAMPION
-
-Scores = Mapping[Any, Column] | NDArray[Any]
-_USUAL_THRESHOLD = 0.5
-
-
-class Output(TypedDict, total=False):
-    """What a model said: see `evaluate`."""
-
-    predicted: Column | None
-    score: Column | None
-    scores: Scores | None
-    threshold: float | None
 
 
 class Costs(TypedDict):
@@ -87,7 +72,7 @@ def evaluate(
     champion = Output(predicted=predicted, score=score, scores=scores, threshold=threshold)
     declared = list(classes) if classes is not None else list(scores) if isinstance(scores, Mapping) else None
     settings = {"positive": positive, "costs": costs, "classes": declared}
-    reader = _Reader(Columns(data), actual, champion, kind, settings)
+    reader = Reader(Columns(data), actual, champion, kind, settings)
     reader.add_output(CHAMPION, champion)
     if challenger is not None:
         reader.add_output(CHALLENGER, challenger, threshold)
@@ -114,104 +99,3 @@ def _prices(costs: Costs) -> dict[str, float]:
     if set(prices) != Costs.__required_keys__ or not all(0 <= price < math.inf for price in prices.values()):
         raise InputError("`costs` needs `false_positive` and `false_negative`, each a number from 0 up")
     return prices
-
-
-class _Reader:
-    """Settles the kind and the classes, and gathers the columns under the names of the canonical SELECT."""
-
-    def __init__(
-        self, columns: Columns, actual: Column, champion: Output, kind: KindName | None, settings: Mapping[str, Any]
-    ) -> None:
-        self.columns, self._actual, self._champion, self._declared = columns, actual, champion, settings["classes"]
-        self.keys: dict[str, Coded] = {}
-        self.numbers: dict[str, Floats] = {}
-        self.notes: list[str] = []
-        self.classes: tuple[str, ...] = ()
-        if kind is not None and kind not in KINDS:
-            raise InputError(f"`kind`: there is no kind '{kind}'. {nearest(kind, KINDS)}")
-        given = {key for key, value in {**champion, **settings}.items() if value is not None}
-        if not given & {"predicted", "score", "scores"}:
-            raise InputError("say what the model predicted: give `predicted`, `score` or `scores`")
-        self.kind = KINDS[kind] if kind else self._infer_kind(given)
-        fits = {"positive": self.kind.has_positive, "costs": self.kind.has_positive, "classes": self.kind.has_classes}
-        for key in sorted(given):
-            if not fits.get(key, True):
-                raise InputError(f"`{key}` does not apply to a {self.kind.name} model")
-        if self.kind.has_classes:
-            self.classes = classes_of(self.kind, settings["positive"], self._declared, *self._labels())
-        else:
-            self.numbers["actual"] = columns.numbers("actual", actual)
-
-    def _labels(self) -> tuple[Coded, Coded | None]:
-        for key, column in (("actual", self._actual), ("predicted", self._champion["predicted"])):
-            if column is not None and key not in self.keys:
-                self.keys[key] = self.columns.coded(key, column)
-        return self.keys["actual"], self.keys.get("predicted")
-
-    def _infer_kind(self, given: set[str]) -> Kind:
-        predicted = self._champion["predicted"]
-        if "scores" in given:
-            return MULTICLASS
-        if predicted is None or given & {"score", "threshold", "positive", "costs"}:
-            return BINARY
-        if self._declared:
-            return BINARY if set(map(spelling, self._declared)) == {"0", "1"} else MULTICLASS
-        if not has_fractions(self.columns.series("predicted", predicted)):
-            actual, _ = self._labels()
-            return kind_of_values(actual, self.keys["predicted"])
-        if self.columns.series("actual", self._actual).nunique() <= 2:
-            raise InputError(
-                "`predicted` holds fractions, but `actual` no more than two values. "
-                "Give a classifier's probabilities as `score`, or set `kind` to regression."
-            )
-        return REGRESSION
-
-    def add_output(self, prefix: str, output: Output, usual_threshold: float | None = None) -> None:
-        place, kind = prefix.replace("_", "."), self.kind
-        given: dict[str, Any] = {key: value for key, value in output.items() if value is not None}
-        for key in given:
-            if key not in kind.outputs:
-                raise InputError(f"`{place}{key}` does not apply to a {kind.name} model, which takes {kind.needs}")
-        if not set(given) - {"threshold"}:
-            raise InputError(f"`{place.rstrip('.')}` needs {kind.needs}")
-        scores = [self.columns.numbers(f"{place}score", given["score"])] if "score" in given else []
-        if "scores" in given:
-            scores = self._class_scores(f"{place}scores", given["scores"])
-        self.numbers |= {f"{prefix}score_{index}": score for index, score in enumerate(scores)}
-        name = f"{prefix}predicted"
-        if not kind.has_classes:
-            self.numbers[name] = self.columns.numbers(f"{place}predicted", given["predicted"])
-        elif "predicted" in given:
-            self.keys[name] = self.keys.get(name) or self.columns.coded(f"{place}predicted", given["predicted"])
-        else:
-            if len(scores) > 1:
-                chosen = np.argmax(scores, axis=0)
-            else:
-                chosen = scores[0] >= self._threshold(place, given.get("threshold"), usual_threshold, scores[0])
-            self.keys[name] = Coded((chosen + 1) * ~np.isnan(scores[0]), [None, *self.classes])
-
-    def _threshold(self, place: str, threshold: float | None, usual: float | None, score: Floats) -> float:
-        if threshold is None:
-            if usual is None and ((score < 0) | (score > 1)).any():
-                raise InputError(f"`{place}score` does not hold probabilities, so give a `threshold` or `predicted`")
-            threshold = _USUAL_THRESHOLD if usual is None else usual
-            self.notes.append(
-                f"with no threshold given, a {place.replace('.', ' ')}score of {threshold:g} or more is positive"
-            )
-        if not math.isfinite(threshold):
-            raise InputError(f"`{place}threshold` must be a finite number")
-        return threshold
-
-    def _class_scores(self, key: str, scores: Scores) -> list[Floats]:
-        """In the order of the classes. A row that lacks one of its scores has none."""
-        if not isinstance(scores, Mapping):
-            matrix = np.asarray(scores)
-            if matrix.ndim != 2 or matrix.shape[1] != len(self._declared or ()):
-                raise InputError(f"`{key}` has the shape {matrix.shape}, so give `classes`, one for each column")
-            scores = dict(zip(self.classes, matrix.T, strict=True))
-        by_class = {spelling(label): column for label, column in scores.items()}
-        if len(scores) != len(self.classes) or set(by_class) != set(map(spelling, self.classes)):
-            raise InputError(f"`{key}` needs one column for each of the classes: {listing(self.classes)}")
-        stacked = np.array([self.columns.numbers(key, by_class[spelling(name)]) for name in self.classes])
-        stacked[:, np.isnan(stacked).any(0)] = np.nan
-        return list(stacked)

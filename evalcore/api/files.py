@@ -15,8 +15,8 @@ from evalcore.classes import names_found
 from evalcore.errors import InputError, listing, nearest
 from evalcore.kinds import KINDS, REGRESSION
 from evalcore.usual_names import CLASS_PREFIXES, USUAL_NAMES
-from evalcore.warehouse.files import Role, as_parquet, file_columns
-from evalcore.warehouse.files.session import connect, identifier, literals
+from evalcore.warehouse.files import Role, as_parquet, file_columns, select_all
+from evalcore.warehouse.files.session import connect, identifier
 from evalcore.warehouse.relation import find_column
 
 MOST_VALUES = 100_000_000
@@ -65,7 +65,7 @@ class _File:
         spelt = {name: self._spelt(name) for name in roles}
         paths = as_parquet(self.path, {spelt[name]: role for name, role in roles.items()})
         with connect() as connection:
-            rows = f"FROM read_parquet({literals(paths)}, union_by_name = true)"
+            rows = f"FROM ({select_all(paths)})"
             [(count,)] = connection.execute(f"SELECT count(*) {rows}").fetchall()
             if count * len(roles) > MOST_VALUES:
                 raise InputError(

@@ -10,9 +10,9 @@ import pandas as pd
 
 from evalcore.api import display
 from evalcore.checks.fixed import challenger_verdict
+from evalcore.checks.notes import notes_of
 from evalcore.classes import spelling
 from evalcore.errors import InputError, listing, nearest
-from evalcore.job.measuring import notes_of
 from evalcore.job.pulling import Pulled
 from evalcore.kinds import Kind
 from evalcore.metrics.arrays import Array, Ints, take

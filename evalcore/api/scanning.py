@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from evalcore.api.columns import Coded
 from evalcore.metrics.arrays import Floats, Ints
-from evalcore.names import NULL, WHOLE
+from evalcore.names import ALL, NULL
 from evalcore.warehouse.cells import Cells
 from evalcore.warehouse.decoding import Decoder
 from evalcore.warehouse.scan import Piece, Scan
@@ -24,11 +24,11 @@ def scan_columns(
     rows = decoder.rows()
 
     def pieces() -> Iterator[Piece]:
-        yield Piece(np.zeros(1, np.intp), [WHOLE], rows.counts(), rows.sample())
+        yield Piece.of(rows, np.zeros(1, np.intp), ALL, [ALL])
         for name, column in segments.items():
             codes, values = segment_codes(pa.array([NULL, *map(str, column.values[1:])]))
             cut, windows, names = by_segment(rows, codes[column.codes[order]], values)
-            yield Piece(windows, [(name, value) for value in names], cut.counts(), cut.sample())
+            yield Piece.of(cut, windows, name, names)
 
     return Scan(pieces(), decoder.strange)
 

@@ -5,18 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evalcore.checks.notes import notes_of
 from evalcore.checks.summary import Baseline, Summary, aligned
 from evalcore.config.monitor import Monitor
 from evalcore.job.pulling import Pulled
 from evalcore.metrics.arrays import Floats, Groups, take
 from evalcore.metrics.evaluation import measure
 from evalcore.metrics.figures import Figures, Key
-from evalcore.metrics.state import Context, State
-from evalcore.names import ALL
-from evalcore.wording import figure, percent
-
-_MOST_CONFUSIONS = 3
-_REVERSED_BELOW, _LEAST_SIZE = 0.42, 8
+from evalcore.metrics.state import Context
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,7 @@ def with_figures(
     value, size = (part[:, [figures.columns[key] for key in keys]] for part in (figures.value, figures.size))
     whole = np.flatnonzero(pulled.whole)
     notes = notes_of(take(pulled.state, whole), take(figures, whole), classes, baseline)
+    parts = Groups(np.append(whole, len(value))).slices
     return {
         at: replace(
             summary,
@@ -74,44 +71,5 @@ def with_figures(
             size=size[part],
             notes=summary.notes | more,
         )
-        for (at, summary), part, more in zip(
-            profiles.items(), Groups(np.append(whole, len(value))).slices, notes, strict=True
-        )
+        for (at, summary), part, more in zip(profiles.items(), parts, notes, strict=True)
     }
-
-
-def notes_of(state: State, figures: Figures, classes: Sequence[str], baseline: Baseline | None) -> list[dict[str, str]]:
-    notes: list[dict[str, str]] = [{} for _ in figures.value]
-    if state.confusion is None:
-        return notes
-    said = state.confusion.said
-    for at in np.flatnonzero((said > 0).sum(1) == 1).tolist():
-        notes[at]["only_class"] = classes[said[at].argmax()]
-    if (column := figures.columns.get(("roc_auc", ALL))) is not None:
-        for at in np.flatnonzero(
-            (figures.high[:, column] < _REVERSED_BELOW) & (figures.size[:, column] >= _LEAST_SIZE)
-        ).tolist():
-            notes[at]["reversed"] = (
-                f"a ROC AUC of {figure(figures.value[at, column])} suggests that the score belongs to the other class, "
-                f"{classes[0]}, or is reversed: check `score` and `positive`"
-            )
-    if baseline and baseline.confusion is not None and len(classes) > 2:
-        for at, matrix in enumerate(state.confusion.rows):
-            if confused := _confused_more(matrix, baseline.confusion, classes):
-                notes[at]["confused"] = confused
-    return notes
-
-
-@np.errstate(all="ignore")
-def _confused_more(now: Floats, before: Floats, classes: Sequence[str]) -> str:
-    """The cells that hold clearly more rows than the baseline's rates would put there."""
-    totals, usual = now.sum(1, keepdims=True), before / before.sum(1, keepdims=True)
-    excess = (now - usual * totals) * (1 - np.eye(len(now)))
-    excess = np.where(excess > 3 * np.sqrt(usual * totals + 1), excess, 0)
-    worst = [divmod(int(cell), len(now)) for cell in np.argsort(-excess, axis=None, kind="stable")[:_MOST_CONFUSIONS]]
-    return "; ".join(
-        f"{classes[actual]} predicted as {classes[said]} "
-        f"({percent(usual[actual, said])} to {percent(now[actual, said] / totals[actual, 0])})"
-        for actual, said in worst
-        if excess[actual, said]
-    )

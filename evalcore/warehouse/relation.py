@@ -94,13 +94,12 @@ def describe(session: Session, source: Source, wanted: Wanted, zone: str | None)
     ]:
         raise InputError("\n".join(missing))
     if source.file:
-        from evalcore.warehouse.files import as_parquet
+        from evalcore.warehouse.files import as_parquet, select_all
 
         # A column with two parts, such as a score that is also a segment, is read for the first.
         roles = {names[name]: role for name, role in reversed(list(wanted.values()))}
         paths = as_parquet(source.file, roles, time_format=source.time_format, zone=zone)
-        quoted = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
-        clause = _raw(f"SELECT * FROM read_parquet([{quoted}], union_by_name = true)")
+        clause = _raw(select_all(paths))
     else:
         clause = _clause(session, source)
     types = session.dialect.column_types(session, clause, list(dict.fromkeys(names.values())))

@@ -37,6 +37,10 @@ class Piece:
     counts: Floats
     sample: Sample
 
+    @classmethod
+    def of(cls, rows: Rows, windows: Ints, column: str, values: list[str]) -> "Piece":
+        return cls(windows, [(column, value) for value in values], rows.counts(), rows.sample())
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -113,11 +117,7 @@ class _Scanner:
         windows, values = np.zeros(1, np.intp), [ALL]
         if segment is not None:
             rows, windows, values = by_segment(rows, *segment_codes(bins.cells.values["segment_0"]))
-        return _piece(rows, windows, column, values)
-
-
-def _piece(rows: Rows, windows: Ints, column: str, values: list[str]) -> Piece:
-    return Piece(windows, [(column, value) for value in values], rows.counts(), rows.sample())
+        return Piece.of(rows, windows, column, values)
 
 
 def _pieces(rows: Rows, segments: dict[str, tuple[Array, pa.Array]]) -> Iterator[Piece]:
@@ -126,11 +126,11 @@ def _pieces(rows: Rows, segments: dict[str, tuple[Array, pa.Array]]) -> Iterator
     cuts = np.unique([0, *np.searchsorted(starts, np.arange(0, starts[-1], _PIECE_ROWS)), len(rows.groups)])
     for first, last in pairwise(cuts.tolist()):
         part = rows.slice(first, last)
-        yield _piece(part, np.arange(first, last), ALL, [ALL] * (last - first))
+        yield Piece.of(part, np.arange(first, last), ALL, [ALL] * (last - first))
         for column, (codes, distinct) in segments.items():
             cut, windows, values = by_segment(part, codes[starts[first] : starts[last]], distinct)
             if values:
-                yield _piece(cut, windows + first, column, values)
+                yield Piece.of(cut, windows + first, column, values)
 
 
 def _as_champion(cells: Cells) -> Cells:

@@ -19,7 +19,7 @@ from evalcore.warehouse.files.nested import json_parts, parquet_part
 from evalcore.warehouse.files.parts import Field, Part
 from evalcore.warehouse.files.paths import Files, find_files
 from evalcore.warehouse.files.readings import UNFIT, TextColumn, UnreadableError
-from evalcore.warehouse.files.session import connect, identifier, literal, path_list, scratch
+from evalcore.warehouse.files.session import connect, identifier, literal, literals, path_list, scratch
 from evalcore.warehouse.files.times import is_digit_date, is_temporal, time_sql
 from evalcore.warehouse.files.values import Role, id_sql, label_sql, number_sql, text_sql
 
@@ -76,6 +76,11 @@ def as_parquet(
                     raise
                 _copies[request] = files, path
             return [glob.escape(str(path))]
+
+
+def select_all(paths: list[str]) -> str:
+    """The rows of what `as_parquet` gave."""
+    return f"SELECT * FROM read_parquet({literals(paths)}, union_by_name = true)"
 
 
 @contextmanager
