@@ -78,7 +78,7 @@ class DataBounds:
 
 def _applies(check: RowCheck, rule: Rule, baseline: Baseline | None) -> bool:
     source = rule.monitor.predictions
-    scored = bool(source.score or source.scores)
+    scored = source.score_count > 0
     return {
         "unknown_labels": rule.monitor.model_kind.has_classes,
         "conflicting_labels": rule.monitor.labels is not None,

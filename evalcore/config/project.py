@@ -70,7 +70,7 @@ class Project(Settings):
             return self.warehouse
         return SecretStr(f"sqlite:///{self._folder / 'evalcore.db'}")
 
-    def select(self, names: list[str] | tuple[str, ...] | None) -> list[str]:
+    def select(self, names: Collection[str] | None) -> list[str]:
         """The named monitors, or all of them."""
         return select_monitors(names, self.monitors)
 

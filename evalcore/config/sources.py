@@ -86,6 +86,10 @@ class Output(Settings):
     threshold: float | None = Field(default=None, allow_inf_nan=False)
     """Binary: predict positive where score >= threshold. A `predicted` column wins."""
 
+    @property
+    def score_count(self) -> int:
+        return 1 if self.score else len(self.scores or ())
+
 
 class Predictions(Source, Output):
     id: str | None = None

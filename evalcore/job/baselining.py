@@ -21,7 +21,7 @@ from evalcore.job.pulling import Pulled, pull_windows, reduce_scans
 from evalcore.metrics.arrays import Groups
 from evalcore.metrics.sample import Entries, Sample
 from evalcore.metrics.state import Context
-from evalcore.names import ROW_COUNTS, WHOLE
+from evalcore.names import LEFT_OUT, ROW_COUNTS, WHOLE
 from evalcore.reporting import monitors
 from evalcore.reporting.monitors import BaselineRecord
 from evalcore.reporting.store import to_json
@@ -105,7 +105,8 @@ def _whole_span(session: Session, feed: Feed) -> list[int]:
 
 def _sizes(session: Session, feed: Feed, scope: Scope) -> tuple[int, list[Work]]:
     """The rows in all, and the whole windows among them."""
-    calendar, spans = feed.monitor.calendar, []
+    calendar = feed.monitor.calendar
+    spans = []
     if scope.edges:
         start, end = scope.edges
         spans = windows_between(calendar, max(start, end - _MOST_WINDOWS * calendar.length), end)
@@ -130,7 +131,7 @@ def pull_as_one(
 def _scan_of(counts: BaselineCounts) -> Scan:
     rows = np.array([counts.tn, counts.fp, counts.fn, counts.tp], float)
     entries = Entries(Groups.of_sizes([4]), np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), None, rows, rows, rows)
-    totals = np.array([[rows.sum() * (name in ("n_predictions", "n_labelled")) for name in ROW_COUNTS]])
+    totals = np.array([[0 if name in LEFT_OUT else rows.sum() for name in ROW_COUNTS]])
     return Scan(iter([Piece(np.zeros(1, np.intp), [WHOLE], totals, Sample(entries))]), {})
 
 
@@ -138,9 +139,9 @@ def _pooled(job: Job, pulled: Pulled, context: Context, edges: list[int], waited
     """All the rows as one window. It is frozen if they all have labels, or have `waited` long enough for them."""
     state, period = pulled.state, job.monitor.baseline_period
     profile = profiles(pulled, edges, math.inf if waited else -math.inf)
-    histograms, confusion = state.histograms, state.confusion.rows[0] if state.confusion else None
+    confusion = state.confusion.rows[0] if state.confusion else None
     bare = replace(profile[0], segments=pulled.segments, value=np.zeros((len(pulled.segments), 0)))
-    draft = Baseline("", bare.complete, period, bare, bare.value, [], context.scales, histograms, confusion)
+    draft = Baseline("", bare.complete, period, bare, bare.value, [], context.scales, state.histograms, confusion)
     measured = measure_groups(job.monitor, pulled, context, draft)
     figures = measured.figures
     pooled = with_figures(profile, measured, figures.keys, context.classes, None)[0]
@@ -154,13 +155,13 @@ def _pooled(job: Job, pulled: Pulled, context: Context, edges: list[int], waited
 def _summaries(
     job: Job, feed: Feed, work: list[Work], care: Scope, context: Context, baseline: Baseline
 ) -> list[Summary]:
-    figures, found = catalogue(job.monitor, context.classes), list[Summary]()
+    figures = catalogue(job.monitor, context.classes)
     keys = make_rule(job.monitor, figures).keys
+    found: list[Summary] = []
     for batch in cut_to_size(work, feed, len(figures.keys), len(context.classes)):
         pulled = pull_windows(feed, batch, care, context)
         assert pulled is not None
         measured = measure_groups(feed.monitor, pulled, context, baseline)
-        found += with_figures(
-            profiles(pulled, edges_of(batch), math.inf), measured, keys, context.classes, None
-        ).values()
+        bare = profiles(pulled, edges_of(batch), math.inf)
+        found += with_figures(bare, measured, keys, context.classes, None).values()
     return found

@@ -57,11 +57,9 @@ def context_of(monitor: Monitor, classes: tuple[str, ...], scales: tuple[Scale, 
 def catalogue(monitor: Monitor, classes: tuple[str, ...]) -> Figures:
     """Every figure that the monitor can give, for no rows."""
     source, recipe = monitor.predictions, monitor.model_kind.recipe
-    ours, theirs = (
-        len(output.scores or ()) + bool(output.score) if output else None for output in (source, source.challenger)
-    )
-    context = context_of(monitor, classes, (Scale([], [], [], []),) * max(ours or 0, 1))
-    state = summarise(recipe, example_sample(len(classes), ours or 0, theirs), context)
+    theirs = source.challenger.score_count if source.challenger else None
+    context = context_of(monitor, classes, (Scale([], [], [], []),) * max(source.score_count, 1))
+    state = summarise(recipe, example_sample(len(classes), source.score_count, theirs), context)
     return measure(recipe, state, context, empty=np.ones(1, bool), baseline_histograms=state.histograms)
 
 
@@ -70,7 +68,8 @@ def cut_to_size(work: Sequence[Work], feed: Feed, figures: int, classes: int) ->
     monitor, period = feed.monitor, feed.monitor.baseline_period
     most_rows = min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // 2 // columns_per_row(feed))
     per_window = (figures + classes**2) * (1 + _USUAL_SEGMENT_VALUES * len(monitor.segments))
-    return batches(work, most_rows, min(max(_MOST_FIGURES // per_window, 1), MOST_BATCH_WINDOWS), period and period[1])
+    most_windows = min(max(_MOST_FIGURES // per_window, 1), MOST_BATCH_WINDOWS)
+    return batches(work, most_rows, most_windows, cut=period[1] if period else None)
 
 
 def make_batches(
@@ -78,7 +77,8 @@ def make_batches(
 ) -> list[Batch]:
     figures = catalogue(job.monitor, classes)
     rule, baselines = make_rule(job.monitor, figures), _baselines(job, work)
-    groups, made = list(cut_to_size(work, surveyor.feed, len(figures.keys), len(classes))), []
+    groups = list(cut_to_size(work, surveyor.feed, len(figures.keys), len(classes)))
+    made = []
     for group, care in zip(groups, surveyor.cares(groups), strict=True):
         baseline = baselines.get(group[0].baseline_id)
         context = context_of(job.monitor, classes, baseline.scales if baseline else ())

@@ -59,7 +59,8 @@ def missing_or_outdated(
     calendar: Calendar, stored: Sequence[Stored], is_current: Callable[[Stored], bool], start: int | None, now: int
 ) -> list[Span]:
     """The complete windows from `start` on that are not stored, and those that replace the outdated ones."""
-    spans, covered = [window.span for window in stored if not is_current(window)], start
+    spans = [window.span for window in stored if not is_current(window)]
+    covered = start
     if covered is not None:
         for window in stored:
             if window.window_start > covered:

@@ -50,6 +50,10 @@ class Job:
     def _time_for_repeats(self) -> int:
         return self.monitor.calendar.length if self.monitor.predictions.id else 0
 
+    def can_keep(self, baseline: BaselineRecord) -> bool:
+        """Whether it is frozen, and was taken under the present settings."""
+        return baseline.frozen and baseline.source_digest == self.baseline_source
+
     def baselines_among(self, stored: Sequence[BaselineRecord]) -> list[BaselineRecord]:
         """Those that were taken under the present definition."""
         return [each for each in stored if self.monitor.baseline and each.definition == self.definition]
@@ -57,12 +61,11 @@ class Job:
 
 def jobs_of(project: Project, monitors: Sequence[str] | None = None, now: Moment | None = None) -> list[Job]:
     store, jobs = Store(project.reporting_url), []
-    for name in project.select(list(monitors or ())):
+    for name in project.select(monitors):
         monitor = project.monitors[name]
         moment = monitor.calendar.instant(now) if now else int(time.time())
-        jobs.append(
-            Job(name, monitor, moment, project.warehouse, store, {key: project.channels[key] for key in monitor.notify})
-        )
+        channels = {key: project.channels[key] for key in monitor.notify}
+        jobs.append(Job(name, monitor, moment, project.warehouse, store, channels))
     return jobs
 
 

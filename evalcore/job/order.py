@@ -58,7 +58,8 @@ class Runner:
     def backfill(self, job: Job, start: Moment, end: Moment, resume: bool = True) -> Outcome:
         outcome = Outcome(job.name)
         with _recording_failure(outcome):
-            self._write(job, self._evaluate(job, self.steps.plan_backfill(job, start, end, resume), outcome), outcome)
+            last = self._evaluate(job, self.steps.plan_backfill(job, start, end, resume), outcome)
+            self._write(job, last, outcome)
         return outcome
 
     def baseline(self, job: Job) -> Outcome:
@@ -72,19 +73,19 @@ class Runner:
     def _evaluate(self, job: Job, plan: Plan, outcome: Outcome) -> "Judged | None":
         """Write every batch but the last, which is returned: alerts go out before it is written."""
         outcome.notes += plan.notes
-        steps, total, done = self.steps, sum(len(batch.work) for batch in plan.batches), 0
+        done, total = 0, sum(len(batch.work) for batch in plan.batches)
         with closing(self._pulls(job, plan.batches)) as pulls:
             for batch in plan.batches:
                 self.on_progress(job, done, total)
                 pulled = next(pulls)
-                quality = steps.check_data(job, batch, pulled)
-                measured = steps.compute_metrics(job, batch, pulled)
-                judged: Judged = steps.compare_with_baseline(job, batch, measured, quality)
+                quality = self.steps.check_data(job, batch, pulled)
+                measured = self.steps.compute_metrics(job, batch, pulled)
+                judged: Judged = self.steps.compare_with_baseline(job, batch, measured, quality)
                 if batch.is_last:
                     return judged
                 self._write(job, judged, outcome)
                 done += len(batch.work)
-                del pulled, quality, measured, judged
+                del pulled, quality, measured, judged  # or they would be held while the next batch is awaited
         return None
 
     def _pulls(self, job: Job, batches: Sequence["Batch"]) -> Generator["Pulled | None", None, None]:

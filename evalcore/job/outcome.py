@@ -11,6 +11,7 @@ from evalcore.verdict import OPINIONS
 from evalcore.wording import counted
 
 if TYPE_CHECKING:
+    from evalcore.job.measuring import Measured
     from evalcore.job.reviewing import Judged
 
 
@@ -40,6 +41,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     error_status: int = 0
+    _told_of_reversal: bool = field(default=False, repr=False)
 
     @property
     def exit_status(self) -> int:
@@ -59,33 +61,37 @@ class Outcome:
         return "; ".join(parts)
 
     def count(self, judged: "Judged") -> None:
-        batch, judgement, written = judged.batch, judged.judgement, judged.batch.rule.calendar.written
-        scanned = [at for at, work in enumerate(batch.work) if work.scan]
-        self.judged_again += len(batch.work) - len(scanned)
+        work, judgement = judged.batch.work, judged.judgement
+        scanned = [at for at, each in enumerate(work) if each.scan]
+        self.judged_again += len(work) - len(scanned)
         if judged.measured is None:
             return
+        written = judged.batch.rule.calendar.written
         self.windows.update(judgement.statuses[at] for at in scanned)
         self.rows += sum(int(judged.summaries[at].profile["n_predictions"] or 0) for at in scanned)
-        self.first, self.last = (
-            self.first or written(batch.work[scanned[0]].start),
-            written(batch.work[scanned[-1]].start),
-        )
+        self.first = self.first or written(work[scanned[0]].start)
+        self.last = written(work[scanned[-1]].start)
         self.breaches += sum(any(getattr(judgement.verdicts[at], name).breaches for name in OPINIONS) for at in scanned)
         if not (labelled := [at for at in scanned if judged.summaries[at].profile["n_labelled"]]):
             return
-        at, figures = labelled[-1], judged.measured.figures
-        group = int(judged.measured.pulled.windows.searchsorted(at))
-        parts = figures.value, figures.low, figures.high, judged.measured.baseline_values
-        self.headline = [
-            Headline(name, *[float(part[group, figures.columns[name, ALL]]) for part in parts])
-            for name in batch.rule.monitor.model_kind.headline
-            if (name, ALL) in figures.columns
-        ]
-        self.headline_window = f"{written(batch.work[at].start)} ({judgement.statuses[at]})"
-        if (hint := judged.summaries[at].notes.get("reversed")) and not any(
-            "ROC AUC of" in note for note in self.notes
-        ):
-            self.notes.append(f"In the window of {written(batch.work[at].start)}, {hint}.")
+        at = labelled[-1]
+        window = written(work[at].start)
+        self.headline = _headline(judged.measured, at, judged.batch.rule.monitor.model_kind.headline)
+        self.headline_window = f"{window} ({judgement.statuses[at]})"
+        if (hint := judged.summaries[at].notes.get("reversed")) and not self._told_of_reversal:
+            self.notes.append(f"In the window of {window}, {hint}.")
+            self._told_of_reversal = True
+
+
+def _headline(measured: "Measured", window: int, names: Iterable[str]) -> list[Headline]:
+    figures = measured.figures
+    group = int(measured.pulled.windows.searchsorted(window))
+    parts = figures.value, figures.low, figures.high, measured.baseline_values
+    return [
+        Headline(name, *[float(part[group, figures.columns[name, ALL]]) for part in parts])
+        for name in names
+        if (name, ALL) in figures.columns
+    ]
 
 
 def exit_status(outcomes: Iterable[Outcome]) -> int:

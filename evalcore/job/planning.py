@@ -67,7 +67,8 @@ def plan_backfill(job: Job, start: Moment, end: Moment, resume: bool = True) -> 
         prints = planner.surveyor.fingerprints(planner.unsettled(due))
         if len(due) <= LONG_BACKFILL_WINDOWS and sum(work.rows for work in due.values()) <= LONG_BACKFILL_ROWS:
             return planner.plan(due, prints)
-        request, settled = f"{first} {last}", [work.span for work in due.values() if work.start not in prints]
+        request = f"{first} {last}"
+        settled = [work.span for work in due.values() if work.start not in prints]
         prints |= planner.surveyor.fingerprints(settled, to_the_row=False)
         if resume:
             due = planner.without_done(due, request, prints)
@@ -77,9 +78,10 @@ def plan_backfill(job: Job, start: Moment, end: Moment, resume: bool = True) -> 
 @contextmanager
 def _planning(job: Job) -> Iterator["_Planner"]:
     """With the baseline taken first, unless it is frozen under these settings."""
-    feed, history, notes = open_feed(job.monitor, job.warehouse), read_history(job), []
+    feed, history = open_feed(job.monitor, job.warehouse), read_history(job)
+    notes = []
     period = job.monitor.baseline_period
-    frozen = any(last.frozen and last.source_digest == job.baseline_source for last in history.baselines[-1:])
+    frozen = bool(history.baselines) and job.can_keep(history.baselines[-1])
     if period and period[1] > job.now:
         notes.append(f"The baseline period runs until {job.monitor.calendar.written(period[1])}.")
     elif job.monitor.baseline and not frozen:
@@ -168,7 +170,8 @@ class _Planner:
     def plan(
         self, due: Due, prints: Mapping[int, str], runs_from: int | None = None, backfill: Backfill | None = None
     ) -> Plan:
-        job, history, session, feed = self.job, self.history, self.surveyor.session, self.surveyor.feed
+        job, history = self.job, self.history
+        session, feed = self.surveyor.session, self.surveyor.feed
         due = {start: replace(work, fingerprint=prints.get(start)) for start, work in due.items()}
         work = with_stale(due, history.windows, job.definition, job.monitor.rule, job.now)
         if not work:

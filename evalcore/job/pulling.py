@@ -66,9 +66,8 @@ def reduce_scans(recipe: Recipe, scans: Sequence[tuple[int, Scan]], context: Con
         notes,
         approximate,
     )
-    return replace(
-        pulled, state=_probabilities_by_window(state, np.flatnonzero(pulled.whole)[np.cumsum(pulled.whole) - 1])
-    )
+    its_whole_window = np.flatnonzero(pulled.whole)[np.cumsum(pulled.whole) - 1]
+    return replace(pulled, state=_probabilities_by_window(state, its_whole_window))
 
 
 def _named(values: Counter[str]) -> str:
@@ -87,7 +86,8 @@ def _probabilities_by_window(state: State, whole: Ints) -> State:
 
 def pull_windows(feed: Feed, work: Sequence[Work], care: Scope, context: Context) -> Pulled | None:
     """None where no window needs a scan."""
-    starts, scans = [each.start for each in work], []
+    starts = [each.start for each in work]
+    scans = []
     for start, end in merged(each.span for each in work if each.scan):
         inside = [each for each in work if start <= each.start < end]
         scope = replace(care, edges=edges_of(inside))

@@ -47,7 +47,8 @@ class Surveyor:
 
     def purged_until(self, due: Mapping[int, Work], stored: Sequence[Stored]) -> int | None:
         """The end of the stored windows whose rows a retention policy has removed, wholly or in part."""
-        spans, filled = merged(work.span for work in due.values()), [each for each in stored if each.n_predictions]
+        spans = merged(work.span for work in due.values())
+        filled = [each for each in stored if each.n_predictions]
         replaced = (
             each for start, end in spans for each in filled if start < each.window_end and each.window_start < end
         )

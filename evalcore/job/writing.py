@@ -18,8 +18,9 @@ from evalcore.verdict import OPINIONS
 
 
 def write_batch(job: Job, judged: Judged) -> None:
-    batch, name, rows = judged.batch, job.name, _rows(job, judged)
-    edges, scanned = batch.edges, merged(work.span for work in batch.work if work.scan)
+    batch, name, edges = judged.batch, job.name, judged.batch.edges
+    rows = _rows(job, judged)
+    scanned = merged(work.span for work in batch.work if work.scan)
     with job.store.writing() as connection:
         # If another run wrote since this batch was judged, its verdicts stand only until they are next judged.
         current = replacing.take_turn(connection, name) == judged.revision
@@ -36,8 +37,9 @@ def write_batch(job: Job, judged: Judged) -> None:
         replacing.insert_rows(connection, job.store.backend, rows | _ledger(job, judged, verdicts))
         replacing.mark_unjudged(connection, name, edges[-1])
         if batch.backfill and scanned:
-            (request, end), done = batch.backfill, scanned[-1][1]
-            save_backfill_progress(connection, name, request, done if done < end else None)
+            done = scanned[-1][1]
+            unfinished = done < batch.backfill.end
+            save_backfill_progress(connection, name, batch.backfill.request, done if unfinished else None)
 
 
 @np.errstate(all="ignore")
@@ -58,7 +60,8 @@ def _rows(job: Job, judged: Judged) -> dict[sa.Table, Columns]:
     if state.confusion:
         rows[tables.confusion] = places.confusion(state.confusion, expected_confusion(state), classes)
     if state.ranks:
-        rows[tables.lift], rows[tables.curves] = places.lift(state, classes), places.curves(state, classes)
+        rows[tables.lift] = places.lift(state, classes)
+        rows[tables.curves] = places.curves(state, classes)
     return rows
 
 

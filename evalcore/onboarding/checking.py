@@ -107,7 +107,7 @@ def _may_write(secret: SecretStr, version: str | None) -> bool:
 
 
 def _has_frozen_baseline(job: Job) -> bool:
-    return any(each.frozen and each.source_digest == job.baseline_source for each in read_history(job).baselines)
+    return any(map(job.can_keep, read_history(job).baselines))
 
 
 def _check_metric_names(findings: Findings, monitor: Monitor, classes: tuple[str, ...] | None) -> None:

@@ -37,11 +37,11 @@ class Places:
         cls, monitor: str, edges: Sequence[int], windows: Ints, segments: Sequence[str], values: Sequence[str]
     ) -> "Places":
         times = timestamps(edges)
-        where = {"window_start": times[windows], "window_end": times[windows + 1]}
         return cls(
             {
                 "monitor": texts([monitor] * len(windows)),
-                **where,
+                "window_start": times[windows],
+                "window_end": times[windows + 1],
                 "segment": texts(segments),
                 "segment_value": texts(values),
             }
@@ -51,11 +51,11 @@ class Places:
         return {name: column[groups] for name, column in self.columns.items()} | columns
 
     def windows(self, counts: Floats, statuses: Array, definition: str, baseline_id: str | None) -> Columns:
-        marks = {"definition": texts([definition] * len(counts)), "baseline_id": texts([baseline_id] * len(counts))}
         return self.columns | {
             "status": statuses,
             **dict(zip(ROW_COUNTS, counts.T.astype(np.int64), strict=True)),
-            **marks,
+            "definition": texts([definition] * len(counts)),
+            "baseline_id": texts([baseline_id] * len(counts)),
         }
 
     def metrics(self, figures: Figures, baseline_values: Floats) -> Columns:
@@ -71,15 +71,16 @@ class Places:
     def curves(self, state: State, classes: Sequence[str]) -> Columns:
         """For whole windows only, and to four decimals: they are for plotting."""
         whole = np.flatnonzero(self.columns["segment"] == ALL)
-        found: list[tuple[Any, ...]] = []
+        groups: list[int] = []
+        columns: dict[str, list[str]] = {"class_label": [], "curve": [], "x": [], "y": []}
         for curve, label, x, y in curve_points(state, classes, whole):
             drawn = np.isfinite(x + y).any(1)
-            points = [[_json(each) for each in axis[drawn].round(4).tolist()] for axis in (x, y)]
-            found += [(group, label, curve, *pair) for group, *pair in zip(whole[drawn].tolist(), *points, strict=True)]
-        groups, *columns = list(zip(*found, strict=True)) or [()] * 5
-        return self.rows(
-            np.array(groups, np.intp), dict(zip(("class_label", "curve", "x", "y"), map(texts, columns), strict=True))
-        )
+            groups += whole[drawn].tolist()
+            columns["class_label"] += [label] * int(drawn.sum())
+            columns["curve"] += [curve] * int(drawn.sum())
+            columns["x"] += map(_json, x[drawn].round(4).tolist())
+            columns["y"] += map(_json, y[drawn].round(4).tolist())
+        return self.rows(np.array(groups, np.intp), {name: texts(column) for name, column in columns.items()})
 
 
 def _json(values: list[float]) -> str:

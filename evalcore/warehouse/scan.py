@@ -52,7 +52,7 @@ class Scan:
 
 def columns_per_row(feed: Feed) -> int:
     source = feed.monitor.predictions
-    outputs = [len(output.scores or "1") for output in (source, source.challenger) if output]
+    outputs = [max(output.score_count, 1) for output in (source, source.challenger) if output]
     return sum(outputs) + bool(source.weight) + 3 * len(feed.monitor.segments) + 2 * bool(feed.labels)
 
 
