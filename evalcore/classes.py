@@ -83,4 +83,4 @@ def several_classes(actual: Mapping[str, str], predicted: Mapping[str, str]) -> 
         raise InputError(
             f"the labels and the predictions hold different values, so list the `classes`. Found: {values}"
         )
-    return declared_classes(sorted(actual.values(), key=lambda name: (len(name) * name.isdigit(), name)))
+    return declared_classes(sorted(actual.values(), key=lambda name: (len(name) if name.isdigit() else 0, name)))

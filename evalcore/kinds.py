@@ -1,4 +1,4 @@
-"""The three kinds of model. No other module knows them by name."""
+"""The three kinds of model. Other modules ask a kind what it has; only those that guess one from data name them."""
 
 import importlib
 from dataclasses import dataclass

@@ -25,17 +25,15 @@ def figure(value: float | None) -> str:
     size = abs(value)
     if size >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.4f}" if 0.99 < size < 1 else f"{value:.3f}" if 0.1 <= size < 10 or size == 0 else f"{value:.3g}"
+    if 0.99 < size < 1:
+        return f"{value:.4f}"
+    return f"{value:.3f}" if 0.1 <= size < 10 or size == 0 else f"{value:.3g}"
 
 
 def percent(share: float) -> str:
-    return (
-        f"{share:.0%}"
-        if 0.1 <= share <= 0.99 or share in (0, 1)
-        else f"{share:.1%}"
-        if share >= 0.001
-        else f"{share:.2%}"
-    )
+    if 0.1 <= share <= 0.99 or share in (0, 1):
+        return f"{share:.0%}"
+    return f"{share:.1%}" if share >= 0.001 else f"{share:.2%}"
 
 
 def roughly(count: float) -> str:

@@ -47,7 +47,7 @@ class Columns:
         if not isinstance(values, pd.Series):
             values = np.asarray(values)
             if values.shape[1:] not in ((), (1,)) or not values.ndim:
-                hint = " From predict_proba, pass [:, 1], or all of it as `scores`." * key.endswith("score")
+                hint = " From predict_proba, pass [:, 1], or all of it as `scores`." if key.endswith("score") else ""
                 raise InputError(f"`{key}` must be one column, but has the shape {values.shape}.{hint}")
             values = pd.Series(values.ravel(), copy=False)
         first, rows = self._first = self._first or (key, len(values))

@@ -111,7 +111,8 @@ def data_bounds(
     first, healthy = len(earlier), baseline.windows if baseline else []
     z = -1.1 * float(ndtri(rule.budget * DATA_SHARE / 3))
     complete = np.array([bool(summary and summary.complete) for summary in summaries])
-    bounds, pending = {VOLUME: _volume(rule, healthy, summaries, earlier, z)}, np.zeros(len(summaries))
+    bounds = {VOLUME: _volume(rule, healthy, summaries, earlier, z)}
+    pending = np.zeros(len(summaries))
     for check in (check for check in ROW_CHECKS if _applies(check, rule, baseline)):
         share, rows = _shares(summaries, check), _rows(summaries, check)
         judged = np.where(complete, share, np.nan) if check.name == COVERAGE else share
@@ -123,7 +124,7 @@ def data_bounds(
             most = _most(usual, spread, rows, z, _LEAST_COVERAGE_FALL * (1 - usual))
             most = np.where(np.isnan(usual), 1 - 0.5 / rows, most)  # with nothing to go by, only none at all is wrong
         else:
-            usual = np.nan_to_num(usual) * (check.name != RANGE)
+            usual = np.zeros_like(usual) if check.name == RANGE else np.nan_to_num(usual)
             most = _most(usual, spread, rows, z, _LEAST_SHARE)
         bounds[check.name] = Bound(most[first:], judged[first:], usual[first:])
     return DataBounds(bounds, pending)
@@ -155,9 +156,8 @@ def _volume(
     for at, (summary, count) in enumerate(zip(summaries, rows.tolist(), strict=True)):
         if summary and at < len(earlier):
             verdict = earlier[at]
-            traffic.learn(
-                summary.start, count, any(each.key == VOLUME for each in verdict.data.findings) if verdict else False
-            )
+            unusual = verdict is not None and any(each.key == VOLUME for each in verdict.data.findings)
+            traffic.learn(summary.start, count, unusual)
         elif summary:
             usual[at], fewest[at] = traffic.expect(summary.start)
             traffic.learn(summary.start, count, count < fewest[at])
@@ -169,14 +169,12 @@ def outcomes(bounds: DataBounds, failed: Mapping[str, Mask], summaries: Sequence
     checks = {check.name: check for check in ROW_CHECKS}
     found: list[list[Outcome]] = [[] for _ in summaries]
     for name, bound in bounds.checks.items():
-        unknown, fine = np.isnan(bound.larger + bound.smaller).tolist(), Outcome(name, True)
+        unknown = np.isnan(bound.larger + bound.smaller).tolist()
+        fine = Outcome(name, True)
         for at, (summary, fails) in enumerate(zip(summaries, failed[name].tolist(), strict=True)):
             rows = summary.profile["n_predictions"]
             if unknown[at]:
-                why = (
-                    "no earlier windows to go by" if name == VOLUME else "labels may still come" if rows else "no rows"
-                )
-                found[at].append(Outcome(name, None, why))
+                found[at].append(Outcome(name, None, _why_unknown(name, has_rows=bool(rows))))
             elif name == VOLUME:
                 detail = f"{f'{rows:,.0f}' if rows else 'no'} rows, where about {bound.usual[at]:,.0f} are usual"
                 found[at].append(Outcome(name, False, detail, Held.ALL) if fails else fine)
@@ -187,15 +185,20 @@ def outcomes(bounds: DataBounds, failed: Mapping[str, Mask], summaries: Sequence
     return found
 
 
+def _why_unknown(check: str, has_rows: bool) -> str:
+    if check == VOLUME:
+        return "no earlier windows to go by"
+    return "labels may still come" if has_rows else "no rows"
+
+
 def _faulty_rows(check: RowCheck, summary: Summary, share: float, usual: float, fails: bool) -> Outcome:
     count = summary.profile[check.count]
     detail = f"{count:,.0f} {'row has' if count == 1 else 'rows have'} {check.fault} ({percent(share)}"
     detail += f", usually {percent(usual)})" if usual > 0 else ")"
     if named := summary.notes.get(check.count):
         detail += f": {named}"
-    excess = fails * (share - np.nan_to_num(usual))
+    excess = share - np.nan_to_num(usual) if fails else 0
     holds = check.holds if excess >= _HOLDING_SHARE else Held.NONE
     # Few labels make the metrics uncertain, not meaningless.
-    return Outcome(
-        check.name, not fails, detail, holds, bool(holds and excess >= _BLOCKING_SHARE and check.name != COVERAGE)
-    )
+    blocks = bool(holds and excess >= _BLOCKING_SHARE and check.name != COVERAGE)
+    return Outcome(check.name, not fails, detail, holds, blocks)

@@ -14,7 +14,7 @@ from evalcore.checks.rule import MIX, Rule
 from evalcore.checks.summary import Baseline, Summary
 from evalcore.checks.watching import Grid, Watcher
 from evalcore.metrics.arrays import Array, Floats
-from evalcore.names import ALL, CheckStatus, WindowStatus
+from evalcore.names import ALL, WHOLE, CheckStatus, WindowStatus
 from evalcore.verdict import Finding, Held, Opinion, Verdict
 
 _PASSED: dict[bool | None, CheckStatus] = {None: "unknown", True: "ok", False: "breach"}
@@ -53,7 +53,8 @@ def judge(
         else Grid.unknown(len(windows), 1, "no baseline")
         for watch in rule.watches
     }
-    rows, verdicts = list(_grid_rows(grids, windows, baseline)), []
+    rows = list(_grid_rows(grids, windows, baseline))
+    verdicts = []
     whole = fixed.WholeWindowChecks(rule, baseline)
     excuses = {needs_labels: readiness.excuses(needs_labels)[first:] for needs_labels in drafts}
     for at, (window, found, labels_in) in enumerate(zip(windows, data, readiness.labels_in[first:], strict=True)):
@@ -72,7 +73,7 @@ def judge(
 
 def _grid_rows(grids: dict[str, Grid], windows: Sequence[Summary], baseline: Baseline | None) -> Iterator[CheckRow]:
     """A row for each segment that a window has."""
-    known = {segment: index for index, segment in enumerate(baseline.pooled.segments if baseline else [(ALL, ALL)])}
+    known = {segment: index for index, segment in enumerate(baseline.pooled.segments if baseline else [WHOLE])}
     groups = [(at, *segment, known.get(segment, -1)) for at, each in enumerate(windows) for segment in each.segments]
     at, columns, values, column = zip(*groups, strict=True)
     cells = np.array(at), np.array(column)
@@ -114,4 +115,6 @@ def _data_opinions(window: Summary, found: Sequence[Outcome], labels_in: bool) -
 def _status(window: Summary, found: Sequence[Outcome]) -> WindowStatus:
     if not window.profile["n_predictions"]:
         return "no_data"
-    return "blocked" if any(outcome.blocks for outcome in found) else "final" if window.complete else "provisional"
+    if any(outcome.blocks for outcome in found):
+        return "blocked"
+    return "final" if window.complete else "provisional"

@@ -27,9 +27,8 @@ def _step(rows: float, before: float) -> float | None:
     """The squared relative step between two windows' square roots, less what counting noise explains."""
     if rows + before < 20:
         return None
-    return 2 * ((math.sqrt(rows) - math.sqrt(before)) / (math.sqrt(rows) + math.sqrt(before))) ** 2 - 0.5 / (
-        rows + before
-    )
+    relative = (math.sqrt(rows) - math.sqrt(before)) / (math.sqrt(rows) + math.sqrt(before))
+    return 2 * relative**2 - 0.5 / (rows + before)
 
 
 class Traffic:
@@ -54,7 +53,8 @@ class Traffic:
             if baseline
             else math.inf
         )
-        self._silence, self._average = 0, sum(rows for _, rows in baseline) / max(len(baseline), 1)
+        self._silence = 0
+        self._average = sum(rows for _, rows in baseline) / max(len(baseline), 1)
         self._baseline_total = sum(self._baseline_steps)
 
     def _alike(self, start: int) -> list[float]:
@@ -82,7 +82,8 @@ class Traffic:
 
     def learn(self, start: int, rows: float, unusual: bool) -> None:
         """A lower level becomes usual in a few weeks. Silence never does."""
-        alike, self._silence = self._alike(start), 0 if rows else self._silence + 1
+        self._silence = 0 if rows else self._silence + 1
+        alike = self._alike(start)
         if alike and not unusual and (step := _step(rows, alike[-1])) is not None:
             self._steps.append((start, step))
         if rows or not unusual:

@@ -196,7 +196,9 @@ class Monitor(Settings):
             "labels.missing": self.labels and self.labels.missing == "negative",
         }
         unfit = [key for key, given in binary_only.items() if given and not kind.has_positive]
-        for key in unfit + ["classes"] * bool(self.classes and not kind.has_classes):
+        if self.classes and not kind.has_classes:
+            unfit.append("classes")
+        for key in unfit:
             yield fault(key, f"does not apply to a {kind.name} monitor. Remove it, or change `kind`.")
         if self.classes and len(self.classes) != 2 and kind.has_positive:
             yield fault("classes", "a binary monitor has two. For more, set `kind: multiclass`.")

@@ -33,9 +33,10 @@ def confusion_cells(confusion: Confusion, expected: Confusion | None, classes: S
     groups, actual, predicted = np.indices(confusion.rows.shape).reshape(3, -1)
     names = np.array(classes, object)
     columns = {"actual": names[actual], "predicted": names[predicted], "n": confusion.rows.ravel().astype(np.int64)}
-    return groups, columns | {"weight": confusion.weight.ravel()} | (
-        {"estimated": expected.weight.ravel()} if expected else {}
-    )
+    columns["weight"] = confusion.weight.ravel()
+    if expected:
+        columns["estimated"] = expected.weight.ravel()
+    return groups, columns
 
 
 def lift_cells(state: State, classes: Sequence[str]) -> Long:

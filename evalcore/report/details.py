@@ -30,7 +30,8 @@ def read_details(history: History, episodes: list[Episode], checks: list[Check],
     cells = history.read(confusion, ("actual", "predicted", "n"), *whole, at=chosen)
     classes = _most_confused(history.classes, [cell for cell in cells if cell[0] == chosen[0]])
     shown = [name for name in history.classes if name in classes[:_MOST_MATRIX_CLASSES]]
-    position, labels = {name: at for at, name in enumerate(shown)}, shown + [OTHER] * (shown != history.classes)
+    position = {name: at for at, name in enumerate(shown)}
+    labels = shown if shown == history.classes else [*shown, OTHER]
     for at, actual, predicted, count in cells:
         matrix = details[at].setdefault("matrix", [[0] * len(labels) for _ in labels])
         matrix[position.get(actual, -1)][position.get(predicted, -1)] += count

@@ -92,7 +92,8 @@ def class_maps(history: History, columns: Columns, checks: list[Check]) -> list[
     if len(history.classes) <= 2:
         return []
     shifted = any((check.name, check.status) == (BALANCE, "breach") for check in checks)
-    rows: dict[str, dict[str, _Row]] = {name: defaultdict(_Row) for name in ["recall", *["fn_share"] * shifted]}
+    names = ["recall", "fn_share"] if shifted else ["recall"]
+    rows: dict[str, dict[str, _Row]] = {name: defaultdict(_Row) for name in names}
     sizes = dict(history.read(windows, ("n_labelled",), windows.c.segment == ALL))
     wanted = metrics.c.metric.in_(rows), metrics.c.segment == ALL, metrics.c.value.is_not(None)
     for at, name, label, value, baseline in history.read(metrics, ("metric", "class_label", *_FIGURES), *wanted):

@@ -123,7 +123,8 @@ class Decoder:
             unlabelled = (actual == ABSENT) & ~conflict
             if missing_is_negative is not None:
                 negative = unlabelled & missing_is_negative[self._slot]
-                actual[negative], unlabelled = 0, unlabelled & ~negative
+                actual[negative] = 0
+                unlabelled = unlabelled & ~negative
             flags |= self._each_entry(
                 unlabelled * _BIT["n_unlabelled"] | (actual == _STRANGE) * _BIT["n_unknown_labels"]
             )

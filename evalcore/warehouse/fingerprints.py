@@ -16,7 +16,8 @@ _MOST_CELLS = 10_000
 
 def fingerprints(session: Session, feed: Feed, scope: Scope) -> list[str]:
     """Per window, a digest that changes when its rows or labels do. Only counts and checksums leave the warehouse."""
-    selection, totals = Selector(feed, session.dialect, scope).select(), [0] * scope.windows
+    selection = Selector(feed, session.dialect, scope).select()
+    totals = [0] * scope.windows
     segments: list[Sql | None] = list(selection.segments.values())
     for segment in segments or [None]:
         for slot, *cell in session.execute(_checksums(session.dialect, selection, segment)):

@@ -56,8 +56,11 @@ class Selector:
         timeline, edges, now = self._feed.timeline, self._scope.edges, self._scope.now
         if timeline is None:
             return []
-        end = edges[-1] + self._horizon * look_ahead
-        return [timeline.between(edges[0], end), *([timeline.until(now)] if now is not None and now < end else [])]
+        end = edges[-1] + self._horizon if look_ahead else edges[-1]
+        conditions = [timeline.between(edges[0], end)]
+        if now is not None and now < end:
+            conditions.append(timeline.until(now))
+        return conditions
 
     def slot(self) -> Sql:
         timeline = self._feed.timeline

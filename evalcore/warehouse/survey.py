@@ -55,7 +55,8 @@ def with_id_range(session: Session, feed: Feed, scope: Scope) -> Scope:
 
 def least_care(session: Session, feed: Feed, scope: Scope) -> Scope:
     """The scope, without the sorting that only repeated ids need."""
-    selector, dialect = Selector(feed, session.dialect, with_id_range(session, feed, scope)), session.dialect
+    dialect = session.dialect
+    selector = Selector(feed, dialect, with_id_range(session, feed, scope))
     ids = bool(feed.monitor.predictions.id) and dialect.has_repeats(session, selector.prediction_ids())
     labels = selector.labels is not None and (
         not dialect.hash_joins
