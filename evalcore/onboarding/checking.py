@@ -21,6 +21,7 @@ from evalcore.databases import parse_url
 from evalcore.job.batching import catalogue
 from evalcore.job.history import read_history
 from evalcore.job.job import Job
+from evalcore.kinds import Kind
 from evalcore.onboarding.findings import Finding, Findings
 from evalcore.onboarding.trial import Trial
 from evalcore.reporting import tables
@@ -110,11 +111,16 @@ def _has_frozen_baseline(job: Job) -> bool:
     return any(map(job.can_keep, read_history(job).baselines))
 
 
+def _stand_in_classes(kind: Kind) -> tuple[str, ...]:
+    if not kind.has_classes:
+        return ()
+    return ("0", "1") if kind.has_positive else ("0", "1", "2")
+
+
 def _check_metric_names(findings: Findings, monitor: Monitor, classes: tuple[str, ...] | None) -> None:
     """A rule refuses the first wrong name, so each name gets a rule of its own."""
     with findings.attempt():
-        any_classes = monitor.known_classes or ("0", "1", "2")[: 2 if monitor.model_kind.has_positive else 3]
-        figures = catalogue(monitor, classes or any_classes * monitor.model_kind.has_classes)
+        figures = catalogue(monitor, classes or monitor.known_classes or _stand_in_classes(monitor.model_kind))
         bare = monitor.model_copy(update={"limits": {}, "least_effect": {}})
 
         def passes(**settings: object) -> bool:

@@ -89,9 +89,10 @@ class Column:
             return True
         if self.says(TIME) and self.numbers:
             return min(self.numbers) > 1e7  # 20260131, or a time since 1970
-        return self.type == "text" and 2 * sum(bool(_A_DATE.match(str(each))) for each in self.sample) > len(
-            self.sample
-        )
+        if self.type != "text":
+            return False
+        dates = [each for each in self.sample if _A_DATE.match(str(each))]
+        return 2 * len(dates) > len(self.sample)
 
     @property
     def is_named_as_id(self) -> bool:

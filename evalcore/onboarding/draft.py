@@ -44,7 +44,7 @@ class Draft:
             return found
         value = value or self.ask(question, options)
         if value is None:
-            self.put(key, UNDECIDED, question + f" One of: {listing(options)}" * bool(options))
+            self.put(key, UNDECIDED, f"{question} One of: {listing(options)}" if options else question)
         else:
             self.put(key, value)
         return value

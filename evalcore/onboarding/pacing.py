@@ -161,5 +161,5 @@ def _choose_segments(draft: Draft, columns: Sequence[Column], usual_rows: float)
     if fit:
         fit = sorted(fit, key=lambda column: not column.says(_CODED))
         sizes = ", ".join(str(len(column.values)) for column in fit[:_MOST_SEGMENTS])
-        others = f"; also fit: {', '.join(names_of(fit[_MOST_SEGMENTS:]))}" * (len(fit) > _MOST_SEGMENTS)
+        others = f"; also fit: {', '.join(names_of(fit[_MOST_SEGMENTS:]))}" if len(fit) > _MOST_SEGMENTS else ""
         draft.put("segments", names_of(fit[:_MOST_SEGMENTS]), f"each value is checked on its own ({sizes}){others}")

@@ -101,7 +101,8 @@ def _feed(draft: Draft, columns: list[Column], url: SecretStr | None) -> Feed | 
     except ValidationError:
         return None
     except InputError as error:
-        raise InputError(str(error) + " Give it to `init` as --time-format." * ("time_format" in str(error))) from None
+        hint = " Give it to `init` as --time-format." if "time_format" in str(error) else ""
+        raise InputError(f"{error}{hint}") from None
 
 
 def _source(name: str, in_warehouse: bool) -> Source:

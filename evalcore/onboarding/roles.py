@@ -89,7 +89,8 @@ def _choose_id(draft: Draft, columns: Sequence[Column]) -> None:
         [(rows, distinct)] = column.session.rows(
             column.relation.select(sa.func.count(value), sa.func.count(value.distinct()))
         )
-        if rows and rows - distinct <= _MOST_REPEATED * rows * _names_a_prediction(column):
+        most_repeats = _MOST_REPEATED * rows if _names_a_prediction(column) else 0
+        if rows and rows - distinct <= most_repeats:
             reason = f"{counted(rows - distinct, 'row')} with a repeated id will count once"
             draft.put("predictions.id", column.name, reason if rows > distinct else "unique in every row")
             return

@@ -184,7 +184,7 @@ class Trial:
         self.findings.ok(f"{name}: {counted(total, 'prediction')}, {labelled:,} labelled, {first}")
         for count, keys in _KEYS.items():
             if counts[count]:
-                share = counts[count] / (total + counts[count] * (count == "n_duplicates"))
+                share = counts[count] / (total + counts[count] if count == "n_duplicates" else total)
                 values = f": {summary.notes[count]}" if count in summary.notes else ""
                 text = f"{counted(counts[count], 'row')} ({percent(share)}) with {LEFT_OUT[count]}{values}"
                 say = self.findings.problem if share >= 0.5 else self.findings.warning

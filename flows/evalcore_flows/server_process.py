@@ -1,5 +1,6 @@
 """A Prefect server on loopback that ends when its standard input closes, so that it never outlives its parent."""
 
+import os
 import sys
 import threading
 
@@ -12,7 +13,7 @@ def main(port: int, temporary: bool) -> None:
     server = uvicorn.Server(uvicorn.Config(app, "127.0.0.1", port, log_level="error", timeout_graceful_shutdown=3))
 
     def stop_with_parent() -> None:
-        sys.stdin.buffer.raw.read()  # type: ignore[union-attr]
+        os.read(sys.stdin.fileno(), 1)  # the parent writes nothing, so this returns when it is gone
         server.should_exit = True
 
     threading.Thread(target=stop_with_parent, daemon=True).start()

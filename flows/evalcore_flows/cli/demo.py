@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from evalcore_flows.cli.options import CONFIG
+from evalcore_flows.cli.options import CONFIG, config_option
 from evalcore_flows.cli.outcomes import show_message
 from evalcore_flows.cli.terminal import say
 from evalcore_flows.connections import load_jobs
@@ -54,7 +54,7 @@ def demo(*, config: Path | None = None) -> None:
     say(f"\nOpen the report: {(folder / REPORT).absolute().as_uri()}", "bold")
     say(f"Beside it are {config.name} (start there), {WAREHOUSE} (the simulated data) and {RESULTS} (the results).")
     say(f"\nTry next, after `cd {shlex.quote(str(folder))}`:", "bold")
-    option = f" --config {shlex.quote(config.name)}" * (config.name != CONFIG.name)
+    option = config_option(Path(config.name))
     for command, purpose in _TO_TRY.items():
         say(f"  evalcore {command + option:<8} # {purpose}")
     say("For your own data, in another folder: evalcore init FILE")
@@ -62,5 +62,5 @@ def demo(*, config: Path | None = None) -> None:
 
 def _new_folder() -> Path:
     """An earlier demo's folder may hold the user's edits."""
-    folders = (Path(_FOLDER + f"-{number}" * (number > 1)) for number in count(1))
+    folders = (Path(f"{_FOLDER}-{number}" if number > 1 else _FOLDER) for number in count(1))
     return next(folder for folder in folders if not os.path.lexists(folder))

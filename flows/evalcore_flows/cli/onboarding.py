@@ -1,6 +1,5 @@
 """The commands for setting a monitor up. Each imports its own work, so that none waits for another's."""
 
-import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from evalcore.config.schema import json_schema
 from evalcore.errors import listing, nearest
 from evalcore.kinds import KindName
 from evalcore.wording import counted
-from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now
+from evalcore_flows.cli.options import CONFIG, Config, Monitors, Now, config_option
 from evalcore_flows.cli.terminal import say
 from evalcore_flows.connections import RESOLVERS
 
@@ -84,9 +83,9 @@ def init(
         say(f"Replace {UNDECIDED} in the file at: {', '.join(proposal.undecided)}", "bold yellow")
     for variable in proposal.variables:
         say(f"The secret is not in the file: export it as {variable}", "bold yellow")
-    option = f" --config {shlex.quote(str(config))}" * (config != CONFIG)
+    option = config_option(config)
     replay = f" --now {proposal.replay}" if proposal.replay else ""
-    say("Next" + ", with --now because these predictions have ended" * bool(replay) + ":", "bold")
+    say("Next, with --now because these predictions have ended:" if replay else "Next:", "bold")
     for command in ("check", "run", "report"):
         say(f"  evalcore {command}{option}{replay}")
 
@@ -94,7 +93,7 @@ def init(
 def _ask(question: str, options: Sequence[str]) -> str | None:
     if not sys.stdin.isatty():
         return None
-    say(question + f" One of: {listing(options, 40)}" * bool(options), "bold")
+    say(f"{question} One of: {listing(options, 40)}" if options else question, "bold")
     with suppress(EOFError):
         while answer := input("  Answer, or Enter to fill it in later: ").strip():
             if not options or answer in options:
@@ -116,7 +115,9 @@ def check(*monitors: Monitors, config: Config = CONFIG, now: Now = None) -> int:
         findings.append(finding)
     problems, warnings = (sum(each.level == level for each in findings) for level in ("problem", "warning"))
     verdict = counted(problems, "problem") if problems else "Ready to run"
-    say(f"\n{verdict}" + f", {counted(warnings, 'warning')}" * bool(warnings) + ".", "bold")
+    if warnings:
+        verdict += f", {counted(warnings, 'warning')}"
+    say(f"\n{verdict}.", "bold")
     return max(finding.exit_status for finding in findings)
 
 

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -12,3 +13,8 @@ Config = Annotated[Path, Parameter(help="The configuration file.")]
 Now = Annotated[str | None, Parameter(help="Act as at this date or time: later rows and labels do not exist.")]
 
 CONFIG = Path(DEFAULT_CONFIG)
+
+
+def config_option(config: Path) -> str:
+    """What follows a command that is suggested to the user, for it to find this file."""
+    return "" if config == CONFIG else f" --config {shlex.quote(str(config))}"

@@ -18,8 +18,9 @@ def show_message(message: Message, with_facts: bool = True) -> None:
             f"  {'STILL OPEN' if message.reason == 'refresh' else message.severity.upper()}  {message.summary}",
             _STYLES[message.severity],
         )
-    for label, text in message.facts * with_facts:
-        say(f"    {label}: {text}")
+    if with_facts:
+        for label, text in message.facts:
+            say(f"    {label}: {text}")
 
 
 def show_outcome(outcome: Outcome, nothing_done: str | None) -> None:

@@ -41,20 +41,16 @@ def silence(
         raise InputError("Give one of --for, --until and --lift: every silence has an end.")
     for job in load_jobs(config, monitors, now):
         calendar = job.monitor.calendar
-        end = (
-            calendar.instant(until)
-            if until
-            else job.now + int(parse_duration(length).total_seconds())
-            if length
-            else None
-        )
+        end = None
+        if until:
+            end = calendar.instant(until)
+        elif length:
+            end = job.now + int(parse_duration(length).total_seconds())
         if end is not None and end <= job.now:
             raise InputError(f"{calendar.written(end)} is not in the future.")
         update_monitor(job.store, job.name, silenced_until=end, silence_reason=reason)
-        say(
-            f"{job.name}: "
-            + (f"silenced until {calendar.written(end)} ({job.monitor.timezone})" if end else "not silenced")
-        )
+        state = f"silenced until {calendar.written(end)} ({job.monitor.timezone})" if end else "not silenced"
+        say(f"{job.name}: {state}")
 
 
 def send_test_alert(*channels: str, config: Config = CONFIG) -> int:
@@ -66,10 +62,11 @@ def send_test_alert(*channels: str, config: Config = CONFIG) -> int:
         The channels, by name. Default: all.
     """
     known = load_project(config).channels
-    for name in set(channels) - set(known) or ([] if known else ["any"]):
-        raise InputError(
-            f"No channel '{name}'. {nearest(name, known)}" if known else "The configuration has no `channels`."
-        )
+    if not known:
+        raise InputError("The configuration has no `channels`.")
+    for name in channels:
+        if name not in known:
+            raise InputError(f"No channel '{name}'. {nearest(name, known)}")
     fired, resolved = rehearsal(int(time.time()))
     errors = {name: send(known[name], fired) or send(known[name], resolved) for name in channels or known}
     for name, error in errors.items():
