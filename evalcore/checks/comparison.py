@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from evalcore.checks.evidence import Evidence, weigh
+from evalcore.checks.evidence import Evidence, supported, weigh
 from evalcore.checks.reference import Reference, fit_reference
 from evalcore.checks.rule import DATA_SHARE, DRIFT, Rule, Watch
 from evalcore.checks.summary import Baseline, Series, Summary, aligned
@@ -63,19 +63,25 @@ class Comparer:
         healthy = _as_tested(watch, *self._healthy.pick(watch.keys))
         return fit_reference((value[0], size[0], variance), healthy, watch.shape, watch.least, self.rule.spans)
 
+    def _weigh(self, watch: Watch, usable: Mask, first: int) -> tuple[Evidence, Reference]:
+        (value, size), reference = _as_tested(watch, *self.series.pick(watch.keys)), self._reference(watch)
+        value = np.where(usable[:, None], value, np.nan)
+        return weigh(value, size, first, reference, watch.shape, watch.worse, self.rule.spans), reference
+
     def compare(self, watch: Watch, usable: Mask, first: int) -> Comparison:
         """Judge the windows from `first` on. Those that are not `usable` count neither as evidence nor as history."""
-        value, size = _as_tested(watch, *self.series.pick(watch.keys))
-        reference, shape = self._reference(watch), (len(self.segments), len(watch.keys))
-        value = np.where(usable[:, None], value, np.nan)
-        flat = weigh(value, size, first, reference, watch.shape, watch.worse, self.rule.spans)
+        flat, reference = self._weigh(watch, usable, first)
+        if watch.witness:
+            flat = supported(flat, self._weigh(watch.witness, usable, first)[0])
+        shape = len(self.segments), len(watch.keys)
 
         def by_class(arrays: list[Floats]) -> Floats:
             return arrays[0].reshape(*arrays[0].shape[:-1], *shape)
 
         evidence = combine(by_class, [flat])
         parts = len(self.segments) - 1
-        share = np.array([1 - _SEGMENTS_SHARE * bool(parts)] + [_SEGMENTS_SHARE / max(parts, 1)] * parts)[:, None]
+        shares = [1 - _SEGMENTS_SHARE] + [_SEGMENTS_SHARE / parts] * parts if parts else [1.0]
+        share = np.array(shares)[:, None]
         tests = _LOOKS_PER_SPAN * len(self.rule.spans) * (1 if watch.worse else 2)
         level = (self._per_weight * watch.weight * share / len(watch.keys) if watch.weight else _TRUST_LEVEL) / tests
         lingering = evidence.decided & (evidence.lingering_z > -ndtri(np.minimum(level * _LINGERING, 0.05)))

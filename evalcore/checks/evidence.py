@@ -1,7 +1,7 @@
 """Has a metric moved from its baseline? Many series at once: arrays are shaped (window, series)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _TAIL_FREEDOM = 6  # real days have tails about as heavy as Student's t with thi
 _INFLATION_FREEDOM = 25
 _LONG_POOL, _LONG_POOL_HANDICAP = 6, 0.22  # per doubling: a long pool that fires by chance goes on firing
 _SHORTEST_LINGERING = 3
+_LEANING, _OWN_HANDICAP = 2.0, 0.2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,16 @@ def weigh(
         mean=mean,
         error=np.sqrt(mean_variance * shape.variance(shape.inside(mean, size))),
     )
+
+
+def supported(own: Evidence, witness: Evidence) -> Evidence:
+    """The stronger of the two, with a handicap for the second look. The witness counts only where `own` leans too."""
+
+    def stronger(ours: Floats, theirs: Floats) -> Floats:
+        return np.maximum(ours - _OWN_HANDICAP, np.where(ours > _LEANING, theirs, -np.inf))
+
+    z, plain_z = stronger(own.z, witness.z), stronger(own.plain_z, witness.plain_z)
+    return replace(own, z=z, plain_z=plain_z, lingering_z=stronger(own.lingering_z, witness.lingering_z))
 
 
 def _sharpened(reference: Reference, before: _Pools, spread: Floats) -> tuple[Floats, Floats, Floats]:

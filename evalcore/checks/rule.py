@@ -32,6 +32,7 @@ _LEAST_EFFECT = {
     DRIFT: (0.3, 0.0),  # of its square root
 }
 _SHAPES = {DRIFT: Divergence(), "bias": Centred(), "roc_auc": Ordering(0, 1)}
+_WITNESSES = {"roc_auc": "top_weighted_auc"}
 _WORSE = {"higher": -1, "lower": 1, None: 0}
 _DRIFT_WEIGHT, _ESTIMATE_WEIGHT, _CHOSEN_WEIGHT = 0.2, 0.25, 4.0  # beside those of `Kind.pages`
 PAIRED_TESTS = {"roc_auc": "delong_p", "accuracy": "mcnemar_p", "mae": "paired_t_p"}
@@ -51,6 +52,8 @@ class Watch:
     least: tuple[float, float]
     weight: float
     pages: bool
+    witness: "Watch | None" = None
+    """A like metric that shows a slight, general decay sooner."""
 
     @property
     def needs_labels(self) -> bool:
@@ -85,7 +88,8 @@ class Rule:
     @property
     def spans(self) -> list[int]:
         """How many recent windows are pooled."""
-        return [1, 2, 3, 4, 6, 8, 12, 16, 24, 32] + [48, 72, 128] * (self.calendar.length < DAY)
+        spans = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32]
+        return [*spans, 48, 72, 128] if self.calendar.length < DAY else spans
 
     @property
     def delay_windows(self) -> int:
@@ -116,7 +120,9 @@ def make_rule(monitor: Monitor, catalogue: Figures) -> Rule:
         metric = _metric(name)
         keys = [(metric, ALL)] if (metric, ALL) in keys_of[metric] else keys_of[metric]
         shape = _SHAPES.get(name.removeprefix(ESTIMATED)) or shape_of(definitions[metric].range)
-        return Watch(name, keys, shape, worse[metric], _least_effect(name, shape, monitor), weight, name in paging)
+        witness = watch(_WITNESSES[name], 0) if name in _WITNESSES and keys == [(metric, ALL)] else None
+        least = _least_effect(name, shape, monitor)
+        return Watch(name, keys, shape, worse[metric], least, weight, name in paging, witness)
 
     errors = {ESTIMATED + name: name + ESTIMATE_ERROR for name in kind.headline if name + ESTIMATE_ERROR in keys_of}
     weights = dict.fromkeys(errors, _ESTIMATE_WEIGHT) | dict.fromkeys((DRIFT, MIX), _DRIFT_WEIGHT)
@@ -127,7 +133,8 @@ def make_rule(monitor: Monitor, catalogue: Figures) -> Rule:
     trust = {estimate: watch(error, 0) for estimate, error in errors.items()}
     limited = {name: keys_of[name] for name in monitor.limits}
 
-    keys = [key for each in (*watches, *trust.values()) for key in each.keys]
+    witnesses = [each.witness for each in watches if each.witness]
+    keys = [key for each in (*watches, *witnesses, *trust.values()) for key in each.keys]
     explaining = *kind.tolls, *_EXPLAINING, *limited, *(name.removeprefix(ESTIMATED) for name in errors)
     keys += [key for name in explaining for key in keys_of.get(name, ())]
     keys += [(name, ALL) for name in PAIRED if name in keys_of]

@@ -23,6 +23,8 @@ class Ranks:
     effective_negatives: Floats
     auc: Floats
     auc_variance: Floats
+    top_weighted_auc: Floats
+    top_weighted_variance: Floats
     tied_pairs: Floats
     """The share of positive-negative pairs with equal scores."""
     average_precision: Floats
@@ -53,6 +55,10 @@ class Ranking:
     def _mean(self, step: Floats, values: Floats) -> Floats:
         return np.where(self.groups.sizes > 0, self.groups.sum(step * values), np.nan)
 
+    def _centred(self, step: Floats, values: Floats) -> Floats:
+        centred: Floats = values - self.groups.spread(self._mean(step, values))
+        return centred
+
     def summary(
         self, effective_positives: Floats, effective_negatives: Floats, squares: tuple[Floats, Floats] | None = None
     ) -> Ranks:
@@ -72,6 +78,10 @@ class Ranking:
         # A row also moves the precision of every positive at or below it.
         moved = np.where(flagged > 0, self.positive / flagged, 0)
         lowered, raised = self._from_here_down(moved * precision), self._from_here_down(moved * (1 - precision))
+        placement = self.positive_placement
+        seventh = (placement * placement * placement) ** 2 * placement  # a tenth of the time of `** 7`
+        top_weighted, slope = placement * (2 + seventh) / 3, self.tpr_step * (2 + 8 * seventh) / 3
+        outscored_by = self.groups.cumsum(slope) - slope / 2
         odds = self.groups.spread(self.negatives / self.positives)
         total = self.positives + self.negatives
         curve = (self.tpr + self.fpr) / 2, (self.tpr_step + self.fpr_step) / 2
@@ -83,6 +93,8 @@ class Ranking:
             effective_negatives,
             self.auc,
             variance(self.positive_placement - auc, self.negative_placement - auc),
+            self._mean(self.tpr_step, top_weighted).clip(0, 1),
+            variance(self._centred(self.tpr_step, top_weighted), self._centred(self.fpr_step, outscored_by)),
             self._mean(self.tpr_step, self.fpr_step),
             average_precision,
             variance(precision - self.groups.spread(average_precision) + raised, lowered * odds),
@@ -139,6 +151,12 @@ def _size(ranks: Ranks) -> Floats:
 def roc_auc(ranks: Ranks) -> Estimate:
     """The share of positive-negative pairs in which the positive scores higher; a tie counts half"""
     return intervals.normal(ranks.auc, ranks.auc_variance, _size(ranks), UNIT)
+
+
+@RANK_METRICS.define("higher", UNIT, ONE_CLASS)
+def top_weighted_auc(ranks: Ranks) -> Estimate:
+    """The mean over positives of (2u + u^8) / 3, where u is the share of negatives that it outscores"""
+    return intervals.normal(ranks.top_weighted_auc, ranks.top_weighted_variance, _size(ranks), UNIT)
 
 
 @RANK_METRICS.define("higher", UNIT, "no actual positives")

@@ -88,11 +88,15 @@ def balance(matrix):
 
 def ranking(is_positive, score, weight):
     if not is_positive.any() or is_positive.all():
-        found = dict.fromkeys(("roc_auc", "ks", "roc_auc_error_bound"), NAN)
+        found = dict.fromkeys(("roc_auc", "top_weighted_auc", "ks", "roc_auc_error_bound"), NAN)
         return found | {"average_precision": 1 if is_positive.any() else NAN}
     fpr, tpr, _ = sk.roc_curve(is_positive, score, sample_weight=weight)
     pairs = np.outer(weight[is_positive], weight[~is_positive])
+    outscored = np.average(
+        (np.sign(score[is_positive][:, None] - score[~is_positive]) + 1) / 2, 1, weight[~is_positive]
+    )
     return {
+        "top_weighted_auc": np.average((2 * outscored + outscored**8) / 3, weights=weight[is_positive]),
         "roc_auc": sk.roc_auc_score(is_positive, score, sample_weight=weight),
         "average_precision": sk.average_precision_score(is_positive, score, sample_weight=weight),
         "ks": np.abs(tpr - fpr).max(),
