@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evalcore.checks.summary import Baseline, profile_column
 from evalcore.metrics.arrays import Array, Floats, Mask
 from evalcore.verdict import Held
 
@@ -32,3 +33,18 @@ class Readiness:
 
     def usable(self, needs_labels: bool) -> Mask:
         return ~self.excuses(needs_labels).astype(bool)
+
+
+def baseline_pending(baseline: Baseline, waited_until: Floats) -> Floats:
+    """The baseline's `Readiness.pending`, when the rows up to each of these instants have waited `label_delay`.
+
+    Its windows that have waited show the share of labels that never comes. A lower share in later ones corrects that.
+    """
+    if baseline.frozen:
+        return np.zeros(len(waited_until))
+    names = "n_unlabelled", "n_predictions"
+    shares = np.divide(*(profile_column(baseline.windows, name).cumsum() for name in names))
+    never = np.append(0, np.nan_to_num(np.minimum.accumulate(shares[::-1])[::-1]))
+    waited = np.searchsorted([window.end for window in baseline.windows], waited_until, side="right")
+    unlabelled, rows, rarest = (baseline.pooled.profile[name] or 0 for name in (*names, "n_rarest_class"))
+    return np.maximum(unlabelled - never[waited] * rows, 0) / max(rarest, 1)

@@ -8,7 +8,7 @@ import numpy as np
 from evalcore.checks.comparison import Comparer, Comparison
 from evalcore.checks.explanation import Breach
 from evalcore.checks.opinions import Draft
-from evalcore.checks.readiness import COULD_BE_LATE_LABELS, MOST_PENDING, Readiness
+from evalcore.checks.readiness import COULD_BE_LATE_LABELS, MOST_PENDING, Readiness, baseline_pending
 from evalcore.checks.rolling import carried_forward
 from evalcore.checks.rule import BALANCE, Watch
 from evalcore.metrics.arrays import Array, Floats
@@ -46,25 +46,26 @@ class Watcher:
 
     def __init__(self, comparer: Comparer, readiness: Readiness, first: int) -> None:
         self._comparer, self._readiness, self._first = comparer, readiness, first
-        baseline, profile = comparer.baseline, comparer.baseline.pooled.profile
-        waiting = 0 if baseline.frozen else profile["n_unlabelled"] or 0
-        self._baseline_pending = waiting / max(profile["n_rarest_class"] or 0, 1)
+        ends = np.array([summary.end for summary in comparer.series.summaries[first:] if summary])
+        self._baseline_pending = baseline_pending(comparer.baseline, ends - comparer.rule.monitor.delay)
 
     def check(self, watch: Watch, drafts: Sequence[Draft]) -> Grid:
         """Adds what it finds to each window's draft."""
         comparer, first = self._comparer, self._first
         is_estimate, shape = watch.name in comparer.rule.trust, (len(drafts), len(comparer.segments))
-        if (watch.needs_labels or is_estimate) and self._baseline_pending > MOST_PENDING:
-            return Grid.unknown(*shape, "the baseline's labels are not in yet")
+        too_early = (self._baseline_pending[:, None] > MOST_PENDING) & (watch.needs_labels or is_estimate)
         comparison = comparer.compare(watch, self._readiness.usable(watch.needs_labels), first)
         lacking = "errors" if watch.name == BALANCE else "labels" if watch.needs_labels else "rows"
         excuses = _first_of(
+            np.where(too_early, "the baseline's labels are not in yet", np.array(None)),
             self._readiness.excuses(watch.needs_labels)[first:, None],
             self._estimate_excuses(watch) if is_estimate else np.array(None),
             np.where(comparison.evidence.decided.any(2), np.array(None), f"too few {lacking} here or in the baseline"),
         )
-        speaks, grid = ~excuses.astype(bool), Grid.unknown(*shape, "the baseline lacks this segment")
-        grid.status[:, :-1][speaks], grid.detail[:, :-1] = "ok", excuses
+        speaks = ~excuses.astype(bool)
+        grid = Grid.unknown(*shape, "the baseline lacks this segment")
+        grid.status[:, :-1][speaks] = "ok"
+        grid.detail[:, :-1] = excuses
         grid.p[:, :-1][speaks] = np.minimum(np.fmin.reduce(comparison.p, axis=2) * len(watch.keys), 1)[speaks]
         for at, segment in np.argwhere(comparison.lingering.any(2) & speaks).tolist():
             drafts[at].lingering.append(self._key(watch, segment))
@@ -81,15 +82,15 @@ class Watcher:
         watch, margins = comparison.watch, np.where(comparison.breach[at, segment], comparison.margin[at, segment], 0)
         where = at, segment, int(margins.argmax())
         breach = Breach(self._comparer, comparison, self._first + at, where)
-        pending = (self._readiness.pending[self._first + at] + self._baseline_pending) * watch.needs_labels
+        pending = (self._readiness.pending[self._first + at] + self._baseline_pending[at]) * watch.needs_labels
         awaited = not (breach.window.complete and self._comparer.baseline.frozen)
         if breach.is_within(pending) or (awaited and breach.cause and breach.cause.is_prevalence):
             return "unknown", COULD_BE_LATE_LABELS
         pages = watch.pages and (breach.cause is None or breach.cause.is_harm)
         severity: Severity = "critical" if pages else "warning"
         finding = Finding(self._key(watch, segment), severity, breach.inside + breach.text(brief=True), breach.since)
-        # The whole window leads the message before its parts, and then the watch with the most budget.
         acute = bool(comparison.evidence.own_z[where] > _ACUTE)
+        # The whole window leads the message before its parts, and then the watch with the most budget.
         draft.add(finding, not segment, watch.weight, margins.max(), acute=acute, in_full=breach.in_full)
         confused = breach.confused if not segment else None
         return "breach", breach.text() + (f"; confused: {confused}" if confused else "")

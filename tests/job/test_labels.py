@@ -39,6 +39,15 @@ def test_positives_that_are_labelled_first_raise_no_alert(workspace, rng, hook):
     assert hook.received == []
 
 
+def test_labels_that_never_come_do_not_hide_a_fall_until_the_baseline_is_frozen(workspace, rng, hook):
+    rows = binary(rng, [2000] * 18, [0.9] * 16 + [0.7] * 2)
+    add_with_labels(workspace, rows, rows[["id", "label"]].sample(frac=0.8, random_state=0), baseline=FORTNIGHT)
+    workspace.config["monitors"]["m"] |= {"label_delay": "16d", "notify": ["hook"]}
+    run(workspace, 18)
+    assert workspace.statuses("roc_auc") == ["unknown"] * 2 + ["breach"] * 2
+    assert [message["severity"] for message in hook.received] == ["critical"]
+
+
 @pytest.mark.usefixtures("on_each_store")
 def test_a_corrected_label_counts_once_and_restates_only_its_window(workspace, rng):
     rows = binary(rng, [200] * 4)
