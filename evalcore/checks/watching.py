@@ -84,7 +84,9 @@ class Watcher:
         breach = Breach(self._comparer, comparison, self._first + at, where)
         pending = (self._readiness.pending[self._first + at] + self._baseline_pending[at]) * watch.needs_labels
         awaited = not (breach.window.complete and self._comparer.baseline.frozen)
-        if breach.is_within(pending) or (awaited and breach.cause and breach.cause.is_prevalence):
+        # The rows that the model got wrong can be the last to get their labels, which looks like fewer errors.
+        early = breach.cause and ((awaited and breach.cause.is_prevalence) or (pending and not breach.cause.is_harm))
+        if early or breach.is_within(pending):
             return "unknown", COULD_BE_LATE_LABELS
         pages = watch.pages and (breach.cause is None or breach.cause.is_harm)
         severity: Severity = "critical" if pages else "warning"

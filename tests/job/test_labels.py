@@ -39,6 +39,16 @@ def test_positives_that_are_labelled_first_raise_no_alert(workspace, rng, hook):
     assert hook.received == []
 
 
+def test_misses_that_are_labelled_last_raise_no_alert(workspace, rng):
+    rows = binary(rng, [5000] * 18, auc=0.95)
+    missed = (rows.label == 1) & (rows.pred == 0)
+    labels = rows[["id", "label"]].assign(decided=rows.ts + days(missed * 3))
+    add_with_labels(workspace, rows, labels, baseline=FORTNIGHT, label_delay="4d")
+    run(workspace, 18)
+    assert workspace.metrics().fn_share.iloc[-1] == 0
+    assert workspace.statuses("mcnemar") == ["ok"] + ["unknown"] * 3
+
+
 def test_labels_that_never_come_do_not_hide_a_fall_until_the_baseline_is_frozen(workspace, rng, hook):
     rows = binary(rng, [2000] * 18, [0.9] * 16 + [0.7] * 2)
     add_with_labels(workspace, rows, rows[["id", "label"]].sample(frac=0.8, random_state=0), baseline=FORTNIGHT)
