@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
@@ -20,9 +20,12 @@ Span = tuple[int, int]
 
 def parse_moment(moment: Moment) -> datetime:
     try:
-        return datetime.fromisoformat(str(moment))
+        parsed = datetime.fromisoformat(str(moment))
     except ValueError:
         raise InputError(f"'{moment}' is not a date or time. Write 2026-01-31 or 2026-01-31T08:00.") from None
+    if not MINYEAR < parsed.year < MAXYEAR:  # the windows around it would leave Python's dates
+        raise InputError(f"'{moment}' is too far away. Give a date near those of the predictions.")
+    return parsed
 
 
 @dataclass(frozen=True)

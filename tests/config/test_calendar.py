@@ -86,6 +86,8 @@ def test_a_moment_is_on_the_zones_clock_unless_it_has_an_offset():
     assert calendar.written(calendar.instant("2026-01-31")) == "2026-01-31"
     with pytest.raises(InputError, match="not a date or time"):
         calendar.instant("31/01/2026")
+    with pytest.raises(InputError, match="too far away"):
+        calendar.instant("9999-12-31")
 
 
 def test_the_wall_clock_never_runs_backwards():
