@@ -78,9 +78,10 @@ def binary_classes(
 
 def several_classes(actual: Mapping[str, str], predicted: Mapping[str, str]) -> tuple[str, ...]:
     """The classes of a model that declares none: only where labels and predictions agree on them."""
-    if set(actual) != set(predicted):
-        values = listing(sorted({**predicted, **actual}.values()), 100)
+    if one_sided := sorted(actual.keys() ^ predicted.keys()):
+        found = {**predicted, **actual}
         raise InputError(
-            f"the labels and the predictions hold different values, so list the `classes`. Found: {values}"
+            f"only one of the labels and the predictions holds {listing(found[plain] for plain in one_sided)}, "
+            f"so list the `classes`. Found: {listing(sorted(found.values()), 100)}"
         )
     return declared_classes(sorted(actual.values(), key=lambda name: (len(name) if name.isdigit() else 0, name)))

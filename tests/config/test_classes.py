@@ -80,5 +80,5 @@ def test_declared_classes_must_differ(declared):
 def test_undeclared_classes_are_found_only_where_labels_and_predictions_agree():
     found = names_found(Counter([10, 9, 2]))
     assert several_classes(found, found) == ("2", "9", "10")
-    with pytest.raises(InputError, match="list the `classes`"):
+    with pytest.raises(InputError, match="holds 'UNSURE', so list the `classes`"):
         several_classes(names_found(Counter([10, 9, 2, "UNSURE"])), found)
