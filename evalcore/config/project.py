@@ -51,7 +51,7 @@ class Project(Settings):
     def _faults_of(self, name: str) -> Iterator[InitErrorDetails]:
         monitor, place = self.monitors[name], ("monitors", name)
         if not re.fullmatch(_MONITOR_NAME, name, re.ASCII):
-            yield fault(place, "is not a name. Use up to 100 letters, digits, '_', '-' and '.'.")
+            yield fault(place, "is not a name. Use up to 100 ASCII letters, digits, '_', '-' and '.'.")
         for index, channel in enumerate(monitor.notify):
             if channel not in self.channels:
                 advice = nearest(channel, self.channels) if self.channels else "Add it under `channels`."
