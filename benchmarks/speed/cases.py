@@ -75,6 +75,7 @@ class Case:
 def peer(tool, source):
     packages = {
         "nannyml": ["nannyml==0.13.1", "statsmodels", "sqlalchemy", "psycopg[binary]"],
+        "evidently": ["evidently>=0.7,<0.8", "pandas<3", "pyarrow"],
         "by_hand": ["pandas", "pyarrow", "scikit-learn"],
     }
     environment = Path.home() / ".cache" / "evalcore-peers" / tool

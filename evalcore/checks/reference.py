@@ -49,6 +49,8 @@ def fit_reference(
     """
     (level, size, variance), (values, sizes) = pooled, windows
     unit = shape.variance(shape.inside(level, size))
+    # A baseline with hardly an error says little of their size, so it is taken to have had one of the worst.
+    variance = np.maximum(variance, (shape.reach(level, np.zeros_like(level)) / size) ** 2)
     per_row = np.where(variance > 0, variance * size / unit, 1.0)
     smallest = np.maximum(least[0], least[1] * shape.scale(level, per_row))
     prior, sampling = (smallest / 2.5) ** 2 / unit + 1e-12, per_row / sizes

@@ -77,5 +77,4 @@ def running_spread(scaled: Floats, sampling: Floats, spread: Floats, baseline_su
     if guessed.any():  # the baseline cannot say what a large step is, so a first, rough pass does
         rough = learn(np.minimum(steps, _ROUGH_CLIP * usual)).variance
         usual = np.where(guessed, np.maximum(usual, sampling + rough), usual)
-    largest = np.where(guessed, np.inf, _INCIDENT * usual)
-    return learn(np.where(steps < largest, np.minimum(steps, _CLIP * usual), np.nan))
+    return learn(np.where(steps < _INCIDENT * usual, np.minimum(steps, _CLIP * usual), np.nan))
