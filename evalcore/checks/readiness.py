@@ -47,4 +47,5 @@ def baseline_pending(baseline: Baseline, waited_until: Floats) -> Floats:
     never = np.append(0, np.nan_to_num(np.minimum.accumulate(shares[::-1])[::-1]))
     waited = np.searchsorted([window.end for window in baseline.windows], waited_until, side="right")
     unlabelled, rows, rarest = (baseline.pooled.profile[name] or 0 for name in (*names, "n_rarest_class"))
-    return np.maximum(unlabelled - never[waited] * rows, 0) / max(rarest, 1)
+    pending: Floats = np.maximum(unlabelled - never[waited] * rows, 0) / max(rarest, 1)
+    return pending
