@@ -19,6 +19,7 @@ import duckdb
 import logs
 import psycopg
 import pyarrow.parquet as pq
+import yaml
 from cases import Case, peer
 from pyarrow import csv
 from timing import best, timed
@@ -158,6 +159,17 @@ class Sections:
             ours.megabytes,
         )
 
+    def airflow(self):
+        with tempfile.TemporaryDirectory() as home:
+            environment = {"AIRFLOW_HOME": home, "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
+            timed([sys.executable, "-c", "from airflow.utils.db import initdb; initdb()"], **environment)
+            shutil.copytree(Path(__file__).parents[2] / "deploy" / "dags", Path(home, "dags"))
+            settings = yaml.safe_load(self.plain.afresh().config.read_text())
+            settings["reporting"] = f"sqlite:///{self.plain.place / 'evalcore.db'}"
+            Path(home, "dags", "evalcore.yaml").write_text(yaml.safe_dump(settings))
+            ours = self.best(lambda: self.plain.inside("airflow", **environment))
+        row("The Airflow DAG, by `dag.test()`", ours.seconds, self.whole.seconds, "the command", "none", ours.megabytes)
+
     def tenfold(self):
         """Nothing should grow faster than its input."""
 
@@ -230,7 +242,7 @@ class Sections:
 
 
 def main():
-    names = ["peers", "postgres", "large", "shapes", "untidy", "daily", "prefect", "tenfold", "clickhouse"]
+    names = ["peers", "postgres", "large", "shapes", "untidy", "daily", "prefect", "airflow", "tenfold", "clickhouse"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "evalcore-speed"))

@@ -17,9 +17,18 @@ def prefect(config, start, end):
     return backfill_flow(config=config, start=start, end=end)
 
 
+def airflow(config, start, end):
+    """AIRFLOW_HOME must hold a database, and the example DAG file beside this configuration."""
+    from airflow.dag_processing.dagbag import DagBag
+
+    run = DagBag().dags["evalcore_backfill_m0"].test(run_conf={"start": start, "end": end})
+    assert run.state == "success"
+    return []
+
+
 if __name__ == "__main__":
     interface, small, config, start, end = sys.argv[1:]
-    backfill = {"python": python, "prefect": prefect}[interface]
+    backfill = {"python": python, "prefect": prefect, "airflow": airflow}[interface]
     if small != "-":
         backfill(small, start, end)
     began = time.perf_counter()
