@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from evalcore.calendar import DAY
 from evalcore.checks.evidence import Evidence, supported, weigh
 from evalcore.checks.reference import Reference, fit_reference
 from evalcore.checks.rule import DATA_SHARE, DRIFT, Rule, Watch
@@ -14,8 +15,8 @@ from evalcore.metrics.arrays import Floats, Mask, combine
 from evalcore.metrics.drift import DRIFT_BINS
 from evalcore.metrics.figures import Key
 
-_LOOKS_PER_SPAN = 0.3
-"""The pools overlap so much that each adds only this much of a separate test's chance to fire."""
+_LOOKS, _SHORT_WINDOW_LOOKS = 3.0, 6.5
+"""The pools overlap so much that together they fire about as often as this many separate tests, by simulation."""
 _SEGMENTS_SHARE = 0.35
 _LINGERING = 30
 _TRUST_LEVEL = 0.005  # doubting an estimate wakes nobody, so it is outside the budget
@@ -82,7 +83,8 @@ class Comparer:
         parts = len(self.segments) - 1
         shares = [1 - _SEGMENTS_SHARE] + [_SEGMENTS_SHARE / parts] * parts if parts else [1.0]
         share = np.array(shares)[:, None]
-        tests = _LOOKS_PER_SPAN * len(self.rule.spans) * (1 if watch.worse else 2)
+        looks = _SHORT_WINDOW_LOOKS if self.rule.calendar.length < DAY else _LOOKS
+        tests = looks * (1 if watch.worse else 2)
         level = (self._per_weight * watch.weight * share / len(watch.keys) if watch.weight else _TRUST_LEVEL) / tests
         lingering = evidence.decided & (evidence.lingering_z > -ndtri(np.minimum(level * _LINGERING, 0.05)))
         p = np.where(evidence.decided, np.minimum(ndtr(-evidence.plain_z) * tests, 1), np.nan)

@@ -83,5 +83,6 @@ def _inflation(deviations: Floats, weight: Floats, spans: Sequence[int]) -> Floa
         if 1 < span <= count / 5:
             ratio = (weighted(span)[span - 1 :] ** 2).sum(0) / weights(span)[span - 1 :].sum(0) / (1 - span / count)
             freedom = 1.5 * count / span
-            factors[index] = np.where(chdtrc(freedom, ratio * freedom) < 0.002, ratio, 1)
+            doubt = 0.02 if freedom >= 30 else 0.002  # from few pools, a ratio taken by chance would be a large one
+            factors[index] = np.where(chdtrc(freedom, ratio * freedom) < doubt, ratio, 1)
     return np.maximum.accumulate(factors, axis=0)
