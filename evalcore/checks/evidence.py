@@ -8,8 +8,8 @@ import numpy as np
 from evalcore.checks.reference import Reference
 from evalcore.checks.rolling import Trailing
 from evalcore.checks.shapes import Shape
-from evalcore.checks.spread import MEMORY, running_spread
-from evalcore.metrics.arrays import Floats, Ints, Mask
+from evalcore.checks.spread import MEMORY, Spread, running_spread
+from evalcore.metrics.arrays import Floats, Ints, Mask, apply
 
 LEAST_SIZE = 10
 """Effective rows, in the baseline and in a pool of windows, below which nothing is concluded."""
@@ -75,24 +75,20 @@ def weigh(
     learned = running_spread(
         deviation / np.sqrt(reference.unit), sampling, reference.spread, reference.spread_sums, reference.prior
     )
-    spread, weight = learned.variance[first:], 1 / (sampling + reference.spread)
+    weight = 1 / (sampling + reference.spread)
     parts = np.stack([weight, weight * deviation, weight**2 * sampling, weight**2, sizes], axis=1)
     trailing = Trailing(np.where(known[:, None], parts, 0), first)
     sums = np.stack([trailing(span) for span in spans])
     pools, before = (_Pools(*np.moveaxis(each, 2, 0)) for each in (sums, trailing(2 * MEMORY) - sums))
 
-    inflation = reference.inflation[:, None]
-    variance, observed = pools.variance(spread) * inflation, shape.clip(reference.level + pools.mean)
-    level, level_variance, kept = _sharpened(reference, before, spread)
+    spread = apply(lambda part: part[first:], learned)
+    variance = pools.variance(spread.variance) * reference.inflation[:, None]
+    observed = shape.clip(reference.level + pools.mean)
+    level, level_variance, kept = _sharpened(reference, before, spread.variance)
     if shape.rises_with_spread:
-        level = level + 2 * np.sqrt(spread * reference.unit) * (reference.typical_size == 0)
-    total = variance + level_variance
-    doubt = (pools.spread_share + kept * reference.spread_share) ** 2 * learned.uncertainty[first:] / (2 * total**2)
-    tails = (learned.observed[first:] * pools.spread_share / total) ** 2 * pools.spread_share / _TAIL_FREEDOM
-    freedom = 1 / (doubt + tails + (inflation > 1) / _INFLATION_FREEDOM + 1e-6)
-    common = (observed * level_variance + level * variance) / total
-    deviance = shape.deviance(observed, common) / variance + shape.deviance(level, common) / level_variance
-    z = np.sqrt((freedom - 0.5) * np.log1p(np.maximum(deviance, 0) / freedom))  # Student's t as a normal deviate
+        level = level + 2 * np.sqrt(spread.variance * reference.unit) * (reference.typical_size == 0)
+    freedom = _freedom(reference, pools, spread, variance + level_variance, kept)
+    z = _deviate(shape, (observed, variance), (level, level_variance), freedom)
     z = np.copysign(z, shape.harm(observed, level, worse))
     z -= _LONG_POOL_HANDICAP * np.log2(np.maximum(np.array(spans) / _LONG_POOL, 1))[:, None, None]
     z = np.where((pools.size >= LEAST_SIZE - 1e-6) & np.isfinite(z), z, -np.inf)
@@ -128,6 +124,22 @@ def supported(own: Evidence, witness: Evidence) -> Evidence:
 
     z, plain_z = stronger(own.z, witness.z), stronger(own.plain_z, witness.plain_z)
     return replace(own, z=z, plain_z=plain_z, lingering_z=stronger(own.lingering_z, witness.lingering_z))
+
+
+def _freedom(reference: Reference, pools: _Pools, spread: Spread, variance: Floats, kept: Floats) -> Floats:
+    """The degrees of freedom of a difference: fewer where its variance rests on an unsure or heavy-tailed spread."""
+    doubt = (pools.spread_share + kept * reference.spread_share) ** 2 * spread.uncertainty / (2 * variance**2)
+    tails = (spread.observed * pools.spread_share / variance) ** 2 * pools.spread_share / _TAIL_FREEDOM
+    freedom: Floats = 1 / (doubt + tails + (reference.inflation[:, None] > 1) / _INFLATION_FREEDOM + 1e-6)
+    return freedom
+
+
+def _deviate(shape: Shape, one: tuple[Floats, Floats], other: tuple[Floats, Floats], freedom: Floats) -> Floats:
+    """How far apart two levels are, each given with its variance: a likelihood ratio, as a normal deviate."""
+    common = (one[0] * other[1] + other[0] * one[1]) / (one[1] + other[1])
+    deviance = shape.deviance(one[0], common) / one[1] + shape.deviance(other[0], common) / other[1]
+    deviate: Floats = np.sqrt((freedom - 0.5) * np.log1p(np.maximum(deviance, 0) / freedom))  # from Student's t
+    return deviate
 
 
 def _sharpened(reference: Reference, before: _Pools, spread: Floats) -> tuple[Floats, Floats, Floats]:
