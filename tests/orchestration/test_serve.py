@@ -7,11 +7,16 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import httpx
+import psutil
 import pytest
 
 from support.orchestration import PrefectApi, scenario_rows
 from support.programs import free_port, wait_until
 from support.simulation import day
+
+
+def flow_is_running(pid):
+    return any("spawn_main" in " ".join(child.cmdline()) for child in psutil.Process(pid).children())
 
 
 @contextmanager
@@ -31,6 +36,8 @@ def serving(workspace, api, *arguments, stop, **variables):
         wait_until(lambda: process.poll() or polled(), "serve", timeout=180, interval=0.3, ignoring=httpx.HTTPError)
         assert process.poll() is None, log.read_text()
         yield
+        # A flow's process outlives its last state by a moment, and Prefect prints a traceback if it is interrupted.
+        wait_until(lambda: not flow_is_running(process.pid), "the flows to end", ignoring=psutil.Error)
         os.killpg(process.pid, stop)
         assert process.wait(60) == 0, log.read_text()
         assert "Traceback" not in log.read_text()
