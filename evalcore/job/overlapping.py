@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -26,7 +26,12 @@ def in_order(futures: Iterable[Any], ahead: Callable[[], int]) -> Iterator[Any]:
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int) -> Iterator[Result]:
     """As `map`. Each call sees the caller's context, in which an orchestrator keeps its run."""
-    pool = ThreadPoolExecutor(threads, "evalcore")
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    if len(first) < 2:  # nothing to overlap, and a thread would cost a small call a quarter of its time
+        yield from map(work, first)
+        return
+    pool, items = ThreadPoolExecutor(threads, "evalcore"), chain(first, rest)
     try:
         yield from in_order((pool.submit(copy_context().run, work, item) for item in items), lambda: ahead)
     finally:
