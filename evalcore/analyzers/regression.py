@@ -1,6 +1,6 @@
 """The errors of a model that predicts a number."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,13 @@ class Residuals:
     squared_deviation: Mean
     cross_product: Floats
     """The sum of error^2 x deviation^2 by squared weight, which the variance of R^2 needs."""
+
+    @property
+    def actual_variance(self) -> Floats:
+        """The variance of the actual values. It is 0 where they are all equal, though rounding leaves a little."""
+        mean_square = self.squared_deviation.value
+        variance = mean_square - self.deviation**2
+        return np.where(variance <= 1e-10 * mean_square, 0, variance)
 
 
 ERROR_METRICS: Family[Residuals] = Family("Regression")
@@ -65,9 +72,8 @@ def bias(means: Residuals) -> Estimate:
 def r2(means: Residuals) -> Estimate:
     """1 - `mse` / the variance of actual"""
     residual, total, rows = means.squared, means.squared_deviation, means.squared.rows
-    actual_variance = total.value - means.deviation**2
-    # Equal values leave a rounding error around their mean, not 0.
-    unexplained = residual.value / np.where(actual_variance > 1e-10 * total.value, actual_variance, np.nan)
+    actual_variance = means.actual_variance
+    unexplained = residual.value / np.where(actual_variance > 0, actual_variance, np.nan)
     # The delta method for a ratio of two means.
     squared_influence = residual.squared - 2 * unexplained * means.cross_product + unexplained**2 * total.squared
     variance = np.maximum(squared_influence, 0) / (actual_variance * rows.by_weight) ** 2
@@ -110,3 +116,6 @@ class RegressionAnalyzer(Analyzer[Residuals]):
 
     def add_metrics(self, table: MetricTableBuilder, state: Residuals, analysis: Analysis) -> None:
         table.undefined_where(state.error.rows.by_weight == 0, NO_LABELS).measure(ERROR_METRICS, state)
+
+    def profile(self, state: Residuals, counts: Mapping[str, Floats]) -> dict[str, Floats]:
+        return {"n_varying_labels": np.sign(state.actual_variance)}

@@ -3,7 +3,8 @@
 A read that has lost rows or labels since its window was stored is set aside here, and never reaches the tables.
 """
 
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -11,13 +12,14 @@ from itertools import groupby
 import numpy as np
 
 from evalcore.core.calendar import Span
-from evalcore.core.names import ALL, NULL, ROW_COUNTS
+from evalcore.core.names import ALL, Segment
 from evalcore.job.aggregation.aggregates import WindowAggregates, reduce_scans
 from evalcore.job.aggregation.metric_tables import metric_context
+from evalcore.job.aggregation.profiles import profiles
 from evalcore.job.windows.batches import Batch, cut_to_size
 from evalcore.job.windows.due import WindowTask, window_edges
 from evalcore.metrics.context import MetricContext
-from evalcore.store.counts import Loss, WindowCounts, loss_between
+from evalcore.store.counts import Loss, WindowCounts, defined, loss_between
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.resolved_sources import ResolvedSources
 from evalcore.warehouse.scan import scan
@@ -83,20 +85,19 @@ def scan_windows(
     return reduce_scans(sources.monitor.kind, scans, context), checksums
 
 
-def _window_counts(aggregates: WindowAggregates, classes: tuple[str, ...]) -> dict[int, WindowCounts]:
+def _window_counts(
+    aggregates: WindowAggregates, edges: Sequence[int], classes: tuple[str, ...]
+) -> dict[int, WindowCounts]:
     """The counts of each window, by its index."""
-    segments: dict[int, Counter[str]] = defaultdict(Counter)
+    segments: dict[int, dict[Segment, float]] = defaultdict(dict)
     groups = zip(aggregates.windows.tolist(), aggregates.segments, aggregates.counts[:, 0].tolist(), strict=True)
-    for index, (column, value), rows in groups:
-        if column != ALL:
-            segments[index][column] += 0 if value == NULL else rows
-    whole = aggregates.whole
-    per_window = (part[whole].tolist() for part in (aggregates.windows, aggregates.counts, aggregates.class_counts))
+    for index, segment, rows in groups:
+        if segment[0] != ALL:
+            segments[index][segment] = rows
+    class_counts = aggregates.class_counts[aggregates.whole].tolist()
     return {
-        index: WindowCounts(
-            dict(zip(ROW_COUNTS, rows, strict=True)), dict(zip(classes, labels, strict=True)), segments[index]
-        )
-        for index, rows, labels in zip(*per_window, strict=True)
+        index: WindowCounts(defined(summary.profile), dict(zip(classes, labels, strict=True)), segments[index])
+        for (index, summary), labels in zip(profiles(aggregates, edges, math.inf).items(), class_counts, strict=True)
     }
 
 
@@ -106,7 +107,7 @@ def _pull(
     aggregates, checksums = scan_windows(sources, tasks, dedup_mode, context)
     only_positive = context.classes[1] if sources.monitor.logs_only_positives else None
     reads = {}
-    for index, counts in _window_counts(aggregates, context.classes).items():
+    for index, counts in _window_counts(aggregates, window_edges(tasks), context.classes).items():
         loss, new_labels = Loss(), 0.0
         if stored := tasks[index].stored:
             loss = loss_between(stored, counts, only_positive)

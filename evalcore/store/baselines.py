@@ -36,14 +36,8 @@ def add_measurement(connection: sa.Connection, monitor: str, baseline_id: str, d
         connection.execute(baseline_measurements.insert().values(row))
 
 
-def unfreeze(connection: sa.Connection, monitor: str, number: int) -> None:
-    """Let the next baseline that is added take the place of this one."""
-    chosen = baselines.c.monitor == monitor, baselines.c.number == number
-    connection.execute(baselines.update().where(*chosen).values(frozen=False))
-
-
 def add_baseline(connection: sa.Connection, monitor: str, new: BaselineRecord, content: str) -> None:
-    """Make a baseline the latest. It takes the place and number of one that was never frozen."""
+    """Make a baseline the latest. It replaces the last one if it has that one's number, or that was never frozen."""
     records = all_baselines(connection, monitor)
     last = records[-1] if records else None
     if last and last.baseline_id == new.baseline_id and last.frozen == new.frozen:
@@ -51,7 +45,7 @@ def add_baseline(connection: sa.Connection, monitor: str, new: BaselineRecord, c
         if last.applies_from is None or new.applies_from is None or last.applies_from <= new.applies_from:
             return
         new = replace(last, applies_from=new.applies_from)
-    else:
+    elif not (last and last.number == new.number):
         new = replace(new, number=sum(record.frozen for record in records) + 1)
     if last and last.number == new.number:
         connection.execute(baselines.delete().where(baselines.c.monitor == monitor, baselines.c.number == new.number))

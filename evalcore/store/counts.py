@@ -1,5 +1,6 @@
 """How complete a read of a window is, and whether one read is poorer than another."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from evalcore.core.calendar import Span
-from evalcore.core.names import ALL, NULL, ROW_COUNTS
+from evalcore.core.names import ALL, NULL, ROW_COUNTS, Segment
+from evalcore.store.database import from_json
 from evalcore.store.ledger import starting_in
 from evalcore.store.tables import confusion, ledger, windows
 
@@ -15,22 +17,24 @@ MOST_LOST_SHARE = 0.03
 """A window may lose this share of its rows or labels over its life, as to requests for erasure, and be restated."""
 _FEW_ROWS, _SMALL_WINDOW_SHARE = 3, 0.2
 """So few rows are no loss however small the window, unless they are more than this share of it."""
-_CLASS_TOLERANCE = 3
-"""One class may lose this many times the share, since a few rows are more of a rare class."""
+_PART_TOLERANCE = 3
+"""A part of the rows, such as one class, may lose up to this many times the share: chance moves a small part more."""
 _MOST_CORRECTED_SHARE = 0.5
-"""While other labels come in, a class that shrinks by more than this has lost its labels, not had them corrected."""
-_LEAST_ERASED_CLASS = 10
-"""If so many labels of a class all turn into the one class that is left, a reload has filled in a default."""
+"""A class or segment value that shrinks by more than this has lost its rows, not had them corrected or erased."""
+_LEAST_ERASED_ROWS = 10
+"""If so many rows that differed all get one value, a reload has filled in a default."""
+_VARYING = {"n_varying_scores": ("scores", "n_predictions"), "n_varying_labels": ("labels", "n_labelled")}
+"""For each profile column that is 0 where all rows have one value: what those values are, and their count."""
 
 
 @dataclass(frozen=True)
 class WindowCounts:
     rows: Mapping[str, float] = field(default_factory=lambda: dict.fromkeys(ROW_COUNTS, 0))
-    """By the names in `ROW_COUNTS`."""
+    """The defined values of the window's profile, which include those named in `ROW_COUNTS`."""
     classes: Mapping[str, float] = field(default_factory=dict)
     """The labelled rows of each actual class."""
-    segments: Mapping[str, float] = field(default_factory=dict)
-    """For each segment column, the rows in which it is not NULL."""
+    segments: Mapping[Segment, float] = field(default_factory=dict)
+    """The rows of each segment value."""
     lost_rows: float = 0
     lost_labels: float = 0
     """By how many it falls short of the window's richest read. Without these, small losses could add up unseen."""
@@ -41,11 +45,17 @@ class WindowCounts:
 
     def lacks_rows(self, logged_rows: int) -> bool:
         """Whether a source with so many rows in the window must give a poorer read than this one."""
-        return _share(self.usable_rows - logged_rows, self.usable_rows) > MOST_LOST_SHARE
+        may_have_been_copied = logged_rows and self.rows["n_predictions"] % logged_rows == 0
+        return not may_have_been_copied and _share(self.usable_rows - logged_rows, self.usable_rows) > MOST_LOST_SHARE
 
     def logged_labels(self, only_positive: str | None) -> float:
         """The labels that the source holds. `only_positive` names the class, where no other is logged."""
         return self.classes.get(only_positive, 0) if only_positive else self.rows["n_labelled"]
+
+
+def defined(profile: Mapping[str, float | None]) -> dict[str, float]:
+    """The values of a window's profile that are not NULL."""
+    return {name: value for name, value in profile.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -68,12 +78,20 @@ def _share(lost: float, had: float) -> float:
     return lost / had if had and lost > min(_FEW_ROWS, _SMALL_WINDOW_SHARE * had) else 0.0
 
 
+def _share_of_part(lost: float, had: float) -> float:
+    """The loss of a part of the rows, scaled so that what a random erasure of few rows takes from it is tolerated."""
+    by_chance = 1 + 3 / math.sqrt(MOST_LOST_SHARE * max(had, 1))  # three standard deviations of a Poisson count
+    return _share(lost, had) / min(by_chance, _PART_TOLERANCE)
+
+
 def loss_between(stored: WindowCounts, read: WindowCounts, only_positive: str | None = None) -> Loss:
     """The loss from a stored window to a new read of it.
 
-    Rows that an id logged again has replaced are not lost, and nor are labels that were corrected to another class.
+    These are no loss: copies of a load, rows that an id logged again has replaced, and labels that were corrected.
     Where only the class `only_positive` is logged, a lost label turns into the other class, so that class is counted.
     """
+    if _were_copies(stored, read):
+        return Loss()
     before, after = stored.rows, read.rows
     replaced = max(after["n_duplicates"] - before["n_duplicates"], 0)
     # A mended load may drop unusable rows, so those count only where the window has no others.
@@ -89,12 +107,24 @@ def loss_between(stored: WindowCounts, read: WindowCounts, only_positive: str | 
         lost_labels = min(lost_labels, max(stored.lost_labels + fewer_labels, 0))
     shares = [
         (_share(lost_rows, had_rows), "rows"),
-        (_share(lost_labels, had_labels) / (_CLASS_TOLERANCE if only_positive else 1), "labels"),
+        ((_share_of_part if only_positive else _share)(lost_labels, had_labels), "labels"),
         (_share(fewer_labels - replaced, before["n_labelled"]), "labels"),
+        *_class_losses(stored, read, replaced),
+        *_segment_losses(stored, read, replaced),
+        *_blanked_columns(stored, read),
     ]
-    return Loss(
-        *max(*shares, *_class_losses(stored, read, replaced), *_segment_losses(stored, read)), lost_rows, lost_labels
-    )
+    return Loss(*max(shares), lost_rows, lost_labels)
+
+
+def _were_copies(stored: WindowCounts, read: WindowCounts) -> bool:
+    """Whether the stored rows were those of this read, loaded several times with no id to tell the copies by."""
+    copies = stored.rows["n_predictions"] / (read.rows["n_predictions"] or math.inf)
+    if copies < 2 or not copies.is_integer() or not read.rows.get("n_varying_scores"):
+        return False
+    counts = [(stored.rows.get(name, 0), read.rows.get(name, 0)) for name in (*ROW_COUNTS, "n_errors")]
+    counts += [(had, read.classes.get(name, 0)) for name, had in stored.classes.items()]
+    scores = [(stored.rows.get(name, math.nan), read.rows[name]) for name in ("score_min", "score_max", "score_mean")]
+    return all(had == copies * has for had, has in counts) and all(math.isclose(*pair) for pair in scores)
 
 
 def _class_losses(stored: WindowCounts, read: WindowCounts, replaced: float) -> Iterator[tuple[float, str]]:
@@ -104,42 +134,56 @@ def _class_losses(stored: WindowCounts, read: WindowCounts, replaced: float) -> 
     for name, had in stored.classes.items():
         fewer = had - read.classes.get(name, 0)
         is_hidden = fewer_labels < 0 and min(fewer, read.rows["n_unlabelled"]) > _MOST_CORRECTED_SHARE * had
-        is_erased = has_one_class and fewer == had >= _LEAST_ERASED_CLASS
+        is_erased = has_one_class and fewer == had >= _LEAST_ERASED_ROWS
         lost = fewer if is_hidden or is_erased else min(fewer, fewer_labels)
-        yield _share(lost - replaced, had) / _CLASS_TOLERANCE, "labels"
+        yield _share_of_part(lost - replaced, had), "labels"
 
 
-def _segment_losses(stored: WindowCounts, read: WindowCounts) -> Iterator[tuple[float, str]]:
-    """The loss of each segment column: the rows that are still there, and in which it has become NULL."""
+def _segment_losses(stored: WindowCounts, read: WindowCounts, replaced: float) -> Iterator[tuple[float, str]]:
+    """The loss of a segment value whose rows are mostly gone, and of a segment column that has become NULL."""
     fewer_rows = max(stored.rows["n_predictions"] - read.rows["n_predictions"], 0)
-    for column in stored.segments.keys() & read.segments.keys():
-        had = stored.segments[column]
-        yield _share(had - read.segments[column] - fewer_rows, had) / _CLASS_TOLERANCE, "segment values"
+    for column in {column for column, _ in stored.segments} & {column for column, _ in read.segments}:
+        had, has = ({value: n for (its, value), n in each.segments.items() if its == column} for each in (stored, read))
+        for value, rows in had.items():
+            lost = min(rows - has.get(value, 0), fewer_rows - replaced)  # rows that moved to another value are there
+            if lost > _MOST_CORRECTED_SHARE * rows and lost >= _LEAST_ERASED_ROWS:
+                yield lost / rows, "rows of a segment"
+        had_values, has_values = (sum(each.values()) - each.get(NULL, 0) for each in (had, has))
+        yield _share_of_part(had_values - has_values - fewer_rows, had_values), "segment values"
+
+
+def _blanked_columns(stored: WindowCounts, read: WindowCounts) -> Iterator[tuple[float, str]]:
+    """The loss of the scores, or of a regression's labels, where they differed and now all have one value."""
+    for name, (values, count) in _VARYING.items():
+        if stored.rows.get(name) and read.rows.get(name) == 0 and stored.rows[count] >= _LEAST_ERASED_ROWS:
+            yield 1.0, values
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """The one field of a ledger's summary that is read here. The whole of it would load NumPy."""
+
+    profile: dict[str, float | None]
 
 
 def stored_counts(connection: sa.Connection, monitor: str, span: Span) -> dict[int, WindowCounts]:
     """The counts of each stored window that starts in the span, by its start."""
-
-    def sums(
-        table: sa.Table, key: str, count: sa.ColumnElement[int], rows: sa.ColumnElement[bool]
-    ) -> dict[int, dict[str, float]]:
-        select = sa.select(table.c.window_start, table.c[key], sa.func.sum(count)).group_by(
-            *table.c["window_start", key]
-        )
-        found: dict[int, dict[str, float]] = defaultdict(dict)
-        for start, name, total in connection.execute(select.where(starting_in(table, monitor, span), rows)):
-            found[start][name] = float(total)
-        return found
-
-    classes = sums(confusion, "actual", confusion.c.n, confusion.c.segment == ALL)
-    with_a_value = sa.case((windows.c.segment_value == NULL, 0), else_=windows.c.n_predictions)
-    segments = sums(windows, "segment", with_a_value, windows.c.segment != ALL)
-    in_ledger = sa.and_(ledger.c.monitor == windows.c.monitor, ledger.c.window_start == windows.c.window_start)
-    totals = sa.select(windows.c.window_start, *ledger.c["lost_rows", "lost_labels"], *windows.c[ROW_COUNTS])
-    totals = totals.join(ledger, in_ledger).where(starting_in(windows, monitor, span), windows.c.segment == ALL)
+    classes, segments = defaultdict[int, dict[str, float]](dict), defaultdict[int, dict[Segment, float]](dict)
+    by_class = confusion.c.window_start, confusion.c.actual
+    labelled = sa.select(*by_class, sa.func.sum(confusion.c.n)).group_by(*by_class)
+    for start, name, total in connection.execute(
+        labelled.where(starting_in(confusion, monitor, span), confusion.c.segment == ALL)
+    ):
+        classes[start][name] = float(total)
+    by_segment = sa.select(*windows.c["window_start", "segment", "segment_value", "n_predictions"])
+    for start, column, value, total in connection.execute(
+        by_segment.where(starting_in(windows, monitor, span), windows.c.segment != ALL)
+    ):
+        segments[start][column, value] = total
+    entries = sa.select(*ledger.c["window_start", "summary", "lost_rows", "lost_labels"])
     return {
         start: WindowCounts(
-            dict(zip(ROW_COUNTS, counts, strict=True)), classes[start], segments[start], rows or 0, labels or 0
+            defined(from_json(_Summary, summary).profile), classes[start], segments[start], rows or 0, labels or 0
         )
-        for start, rows, labels, *counts in connection.execute(totals)
+        for start, summary, rows, labels in connection.execute(entries.where(starting_in(ledger, monitor, span)))
     }

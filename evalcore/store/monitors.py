@@ -10,6 +10,9 @@ from evalcore.config.identity import Content, Identity
 from evalcore.store.database import Store
 from evalcore.store.tables import backfills, baselines, monitors, settings
 
+WATCHED = "watched"
+"""Stands in `baseline_reviewed` while the latest baseline is read again on each run."""
+
 
 @dataclass(frozen=True)
 class MonitorState:
@@ -28,7 +31,7 @@ class MonitorState:
     silenced_until: int | None = None
     silence_reason: str | None = None
     baseline_reviewed: str | None = None
-    """A digest of the baseline and the definition that `baseline_fault` was found for. None while it is watched."""
+    """A digest of the baseline and the settings that `baseline_fault` was found for. Or `WATCHED`."""
     baseline_fault: str | None = None
     owner: str | None = None
     """The configuration that the monitor belongs to, as JSON."""

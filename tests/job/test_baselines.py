@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from sklearn.metrics import recall_score
 
 from support.operations import FORTNIGHT, add_with_labels, backfill, column, late_labels, run
@@ -223,3 +224,54 @@ def test_a_baseline_is_watched_for_its_missing_labels_for_a_week_only(workspace,
     add_with_labels(workspace, rows, labels, baseline=FORTNIGHT, label_delay="2d")
     run(workspace, 26)
     assert recalls(workspace) == [recall_of(rows[: 14 * 500 : 2])] * 12
+
+
+@pytest.mark.parametrize("loaded_days", [12, 13.2])
+def test_a_period_that_was_frozen_before_its_last_rows_were_loaded_is_completed(workspace, rng, loaded_days):
+    rows = binary(rng, [500] * 16)
+    workspace.add(rows[: int(500 * loaded_days)], baseline=FORTNIGHT)
+    run(workspace, 14)
+    workspace.save("m", rows)
+    assert "Baseline 1 was taken again" in run(workspace, 16).notes[0]
+    assert frozen(workspace) == [True]
+    assert recalls(workspace) == [recall_of(rows[: 14 * 500])] * 2
+
+
+def test_another_models_holdout_does_not_complete_a_frozen_one(workspace, rng):
+    holdout = binary(rng, [5000]).astype({"label": "Int64"}).drop(columns="ts")
+    holdout.loc[:499, "label"] = None
+    workspace.add(binary(rng, [200] * 4), baseline={"file": workspace.save("holdout", holdout)})
+    run(workspace, 2)
+    workspace.save("holdout", binary(rng, [4900], auc=0.7).drop(columns="ts"))
+    assert run(workspace, 4).notes == []
+    assert recalls(workspace) == [recall_of(holdout[500:].astype({"label": int}))] * 4
+
+
+def test_sampled_labels_of_a_few_large_classes_and_many_absent_ones_freeze_a_baseline(workspace, rng):
+    rows = multiclass(rng, [100] * 18)
+    rows["label"] = rows.label.mask(rows.id % 5 > 1)
+    workspace.add(rows, kind="multiclass", classes=list("abcdefg"), baseline=FORTNIGHT, label_delay="1d")
+    assert run(workspace, 18).notes == []
+    assert frozen(workspace) == [True]
+
+
+def test_an_old_baseline_with_no_record_of_a_watch_is_not_watched(workspace, rng):
+    rows = binary(rng, [200] * 40)
+    labels = rows[["id", "label"]]
+    add_with_labels(workspace, rows, labels[::2], baseline=FORTNIGHT, label_delay="2d")
+    run(workspace, 16)
+    with sa.create_engine(workspace.config["reporting"], poolclass=sa.NullPool).begin() as connection:
+        connection.execute(sa.text("UPDATE evalcore_monitors SET baseline_reviewed = NULL"))  # as after an upgrade
+    add_with_labels(workspace, rows, labels, baseline=FORTNIGHT, label_delay="2d")
+    run(workspace, 40)
+    assert recalls(workspace) == [recall_of(rows[: 14 * 200 : 2])] * 26
+
+
+def test_a_baseline_with_no_value_for_what_pages_says_so_until_the_policy_is_mended(workspace, rng, hook):
+    workspace.config["channels"] = {"hook": {"type": "webhook", "url": hook.url}}
+    workspace.add(binary(rng, [500] * 4), baseline=COUNTS, page_on=["roc_auc"], notify=["hook"])
+    run(workspace, 2)
+    assert "no fall can page" in hook.received[0]["summary"]
+    workspace.config["monitors"]["m"]["page_on"] = ["roc_auc", "recall"]
+    run(workspace, 3)
+    assert [(each["kind"], each["state"]) for each in hook.received] == [("data", "firing"), ("data", "resolved")]

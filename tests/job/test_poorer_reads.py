@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from support.operations import FORTNIGHT, add_with_labels, backfill, column, days, late_labels, on_day, run, runner_with
-from support.simulation import START, binary, day
+from support.simulation import START, binary, day, multiclass, regression
 
 LOSSES = {
     "everything": lambda rows: rows[:0],
@@ -17,6 +17,8 @@ LOSSES = {
     "a tenth of the rows": lambda rows: rows[rows.id % 10 > 0],
     "the labels": lambda rows: rows.assign(label=rows.label.astype("Int64").mask(rows.id > 0)),
     "the scores": lambda rows: rows.assign(score=rows.score.mask(rows.id % 2 == 0)),
+    "the scores to a default": lambda rows: rows.assign(score=0.0, pred=0),
+    "every other row": lambda rows: rows[::2],
 }
 
 
@@ -174,3 +176,48 @@ def test_a_reload_that_fills_every_label_with_a_default_is_a_loss(workspace, rng
     workspace.save("m", rows.assign(label=0))
     assert "Kept the stored results" in run(workspace, 3).notes[0]
     pd.testing.assert_frame_equal(workspace.metrics(), before)
+
+
+def test_a_reload_that_fills_a_regressions_labels_with_a_default_is_a_loss(workspace, rng):
+    rows = regression(rng, [100] * 2)
+    workspace.add(rows, kind="regression")
+    run(workspace, 2)
+    before = workspace.metrics()
+    workspace.save("m", rows.assign(label=0.0))
+    assert "Kept the stored results" in run(workspace, 2).notes[0]
+    pd.testing.assert_frame_equal(workspace.metrics(), before)
+
+
+@pytest.mark.parametrize(("change", "kept"), [("purged", {"big", "small"}), ("renamed", {"big", "little"})])
+def test_a_small_segment_value_outlives_its_rows_but_follows_a_new_name(workspace, rng, change, kept):
+    rows = binary(rng, [1000] * 2)
+    rows["shop"] = (rows.id % 50 == 0).map({True: "small", False: "big"})
+    workspace.add(rows, segments=["shop"])
+    run(workspace, 2)
+    workspace.save("m", rows[rows.shop == "big"] if change == "purged" else rows.replace("small", "little"))
+    run(workspace, 2)
+    assert set(workspace.table("windows", segment="shop").segment_value) == kept
+
+
+def test_a_large_class_may_lose_no_more_than_chance_explains(workspace, rng):
+    rows = binary(rng, [10_000], prevalence=0.2)
+    positives = rows.loc[rows.label == 1, ["id", "label"]]
+    add_with_labels(workspace, rows, positives, "negative", label_delay="1d")
+    run(workspace, 2)
+    workspace.save("labels", positives[len(positives) // 15 :])
+    assert "Kept the stored results" in backfill(workspace, 0, 1, now=2).notes[0]
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("command", ["run", "backfill"])
+def test_a_doubled_load_with_no_id_is_mended_but_half_of_it_is_no_copy(workspace, rng, kind, command):
+    rows = {"binary": binary, "multiclass": multiclass, "regression": regression}[kind](rng, [200] * 4).drop(
+        columns="id"
+    )
+    scores = {"scores": {name: f"p_{name}" for name in "abc"}} if kind == "multiclass" else {}
+    workspace.add(pd.concat([rows, rows]), scores, kind=kind)
+    run(workspace, 4)
+    for loaded in rows, rows[::2]:
+        workspace.save("m", loaded)
+        run(workspace, 4) if command == "run" else backfill(workspace, 0, 4, now=4)
+        assert column(workspace, "n_predictions") == [200] * 4

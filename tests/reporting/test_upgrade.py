@@ -110,3 +110,14 @@ def test_the_empty_windows_of_a_run_dated_in_the_future_are_removed(old):
         )
     run(old, LAST_RUN)
     assert old.read("ledger").window_end.max() == old.read("windows").window_end.max() == START + days(LAST_RUN)
+
+
+def test_a_future_window_with_rows_stays_and_keeps_no_empty_one_after_it(old):
+    for first_day, year, rows in (15, 2061, 7), (16, 2062, 0):
+        execute(
+            old,
+            f"UPDATE evalcore_ledger SET window_start = '{year}-01-01 00:00:00', window_end = '{year}-01-02 00:00:00',"
+            f" n_predictions = {rows} WHERE monitor = 'blind' AND window_start < '2026-01-{first_day} 12:00:00'",
+        )
+    old.call("status")
+    assert old.read("ledger").window_end.max().year == 2061

@@ -1,25 +1,32 @@
 """Taking a baseline, freezing it, and keeping it through edits of the definition.
 
 A baseline is frozen once it has its labels, and never without them. It is not replaced by a poorer read of its rows.
-One that was frozen with labels missing is watched for a while, in case their source was only half written.
+It is watched, which means read again on each run, until it is frozen. One that was frozen with labels or its last rows
+missing is watched a while longer, in case their source was only half written.
 """
 
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from evalcore.checks.policy import make_policy
-from evalcore.checks.summary import Baseline, aligned
+from evalcore.checks.policy import AlertPolicy, make_policy
+from evalcore.checks.summary import Baseline
 from evalcore.config.identity import digest
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import WEEK
 from evalcore.core.errors import InputError
 from evalcore.core.formatting import percent
-from evalcore.core.names import ALL
 from evalcore.job.aggregation.metric_tables import metric_catalogue
 from evalcore.job.job import Job
+from evalcore.job.record.baseline_quality import (
+    agrees,
+    baseline_loss,
+    can_page,
+    has_labels,
+    is_richer,
+    lost_metrics,
+    may_be_incomplete,
+)
 from evalcore.job.record.comparable import Comparability
 from evalcore.job.record.measure_baseline import describe, measure_baseline
 from evalcore.job.record.monitor_record import (
@@ -32,13 +39,11 @@ from evalcore.job.record.monitor_record import (
     stored_monitor,
 )
 from evalcore.store import baselines
-from evalcore.store.counts import MOST_LOST_SHARE, Loss, WindowCounts, loss_between
+from evalcore.store.counts import MOST_LOST_SHARE, Loss
 from evalcore.store.database import from_json, to_json
-from evalcore.store.monitors import BaselineRecord, save_classes, update_monitor
+from evalcore.store.monitors import WATCHED, BaselineRecord, save_classes, update_monitor
 from evalcore.warehouse.resolved_sources import ResolvedSources, resolve_sources
 
-_LEAST_LABELS = 10
-"""With fewer labelled rows, or labels of one class only, a baseline can judge nothing and is not frozen."""
 _MOST_SMALLER_HOLDOUT = 0.5
 """A new holdout may be smaller than the last by this share. Beyond that it is more likely half written."""
 _GRACE = WEEK
@@ -57,13 +62,11 @@ def update_baselines(job: Job, sources: ResolvedSources, record: MonitorRecord) 
     """
     monitor, last = job.monitor, record.baselines[-1] if record.baselines else None
     classes, notes = classes_of(job, sources, record), []
-    require_valid_policy(monitor, classes)
+    policy = make_policy(monitor, metric_catalogue(monitor, classes))
     if monitor.baseline_is_ready(job.now) and (last is None or last.source_digest != monitor.digest("baseline")):
         notes += _take_edited(job, sources, classes, record)
-    elif last and not last.frozen:
-        notes += _retake_unfrozen(job, sources, classes, record, last)
-    elif last and last.source_digest == monitor.digest("baseline") and record.state.baseline_reviewed is None:
-        notes += _complete_frozen(job, sources, classes, last)
+    elif last and (not last.frozen or record.state.baseline_reviewed == WATCHED):
+        notes += _read_watched(job, sources, classes, record, last)
     record = read_record(job)
     for baseline_id, definition in sorted(missing_measurements(job, record)):
         entry = next(each for each in record.baselines if each.baseline_id == baseline_id)
@@ -77,7 +80,7 @@ def update_baselines(job: Job, sources: ResolvedSources, record: MonitorRecord) 
                 f"The rows of baseline {entry.number} are gone or have changed, so it keeps its stored figures. To "
                 "judge a new segment, take a new baseline."
             )
-    return notes + _record_baseline_fault(job, record)
+    return notes + _record_baseline_fault(job, record, policy)
 
 
 def take_new_baseline(job: Job, sources: ResolvedSources, record: MonitorRecord, allow_loss: bool) -> None:
@@ -92,7 +95,7 @@ def take_new_baseline(job: Job, sources: ResolvedSources, record: MonitorRecord,
     taken_at, applies_from = _dates(job, record)
     fresh = measure_baseline(job, sources, classes, taken_at)
     if last and last.source_digest == monitor.digest("baseline") and not allow_loss:
-        loss = _loss(_load(job, last), fresh, monitor)
+        loss = baseline_loss(_load(job, last), fresh, monitor)
         if loss.share > (MOST_LOST_SHARE if monitor.baseline_period else _MOST_SMALLER_HOLDOUT):
             raise InputError(
                 f"baseline {last.number} was kept: {last.description} now has {percent(loss.share)} fewer {loss.of}. "
@@ -112,10 +115,10 @@ def _take_edited(job: Job, sources: ResolvedSources, classes: tuple[str, ...], r
     stored, applies_from = _load(job, earlier), record.end
     with suppress(InputError):
         fresh = measure_baseline(job, sources, classes, taken_at)
-        if not _loss(stored, fresh, job.monitor).is_too_large:
+        if not baseline_loss(stored, fresh, job.monitor).is_too_large:
             _store(job, sources, classes, fresh, taken_at, applies_from)
             return []
-    _add(job, replace(earlier, taken_at=taken_at, applies_from=applies_from), stored)
+    _add(job, replace(earlier, number=0, taken_at=taken_at, applies_from=applies_from), stored)
     return [f"The rows of {earlier.description} are gone, so baseline {earlier.number} is used again as it was stored."]
 
 
@@ -141,13 +144,14 @@ def _store(
     baseline: Baseline,
     taken_at: int,
     applies_from: int | None,
+    number: int = 0,
 ) -> None:
-    """Put a baseline that was measured under the present definition on record as the latest."""
+    """Put a baseline that was measured under the present definition on record as the latest, or in `number`'s place."""
     source = sources.monitor.baseline
     assert source is not None
-    baseline = replace(baseline, frozen=baseline.frozen and (bool(source.counts) or _has_labels(baseline)))
+    baseline = replace(baseline, frozen=baseline.frozen and (bool(source.counts) or has_labels(baseline)))
     entry = BaselineRecord(
-        number=0,
+        number=number,
         baseline_id=baseline.id,
         source_digest=sources.monitor.digest("baseline"),
         description=describe(source),
@@ -161,11 +165,16 @@ def _store(
     _add(job, entry, baseline)
 
 
-def _retake_unfrozen(
+def _read_watched(
     job: Job, sources: ResolvedSources, classes: tuple[str, ...], record: MonitorRecord, entry: BaselineRecord
 ) -> list[str]:
-    """Read an unfrozen baseline again for the labels that have come since, unless that read is poorer."""
+    """Read a watched baseline again for what has come since, and put that read in its place unless it is poorer.
+
+    A frozen baseline gives way only to a read that is clearly richer, under its own definition.
+    """
     stored = _load(job, entry)
+    if entry.frozen and not (entry.definition == job.monitor.definition and may_be_incomplete(stored, job.monitor)):
+        return []
     # The present `baseline` may name a later period, which is still running.
     monitor = stored_monitor(job, record, definition=job.monitor.definition, baseline=entry.source_digest)
     if monitor.digest("baseline") == entry.source_digest:
@@ -174,43 +183,20 @@ def _retake_unfrozen(
         same_rows = Comparability.between(*versions, monitor, classes).same_rows
         with suppress(InputError):  # its rows are gone
             fresh = measure_baseline(job, sources, classes, entry.taken_at)
-            loss = _loss(stored, fresh, monitor) if same_rows else Loss()
-            if not loss.is_too_large:
+            loss = baseline_loss(stored, fresh, monitor) if same_rows else Loss()
+            if not loss.is_too_large and (not entry.frozen or is_richer(fresh, stored, monitor)):
                 profile = fresh.pooled.profile | {"lost_rows": loss.rows, "lost_labels": loss.labels}
                 fresh = replace(fresh, pooled=replace(fresh.pooled, profile=profile))
-                _store(job, sources, classes, fresh, entry.taken_at, entry.applies_from)
-                return []
+                _store(job, sources, classes, fresh, entry.taken_at, entry.applies_from, entry.number)
+                note = f"Baseline {entry.number} was taken again: more of its rows or labels have come."
+                return [note] if entry.frozen else []
+    if entry.frozen:
+        return []
     waited_since = stored.pooled.end or entry.taken_at
-    if _has_labels(stored) and not monitor.awaits_labels(waited_since + _GRACE, job.now):
+    if has_labels(stored) and not monitor.awaits_labels(waited_since + _GRACE, job.now):
         frozen = replace(stored, id=digest(stored.id), frozen=True)  # a new id has its windows judged again
         _add(job, replace(entry, baseline_id=frozen.id, frozen=True), frozen)
     return [f"Kept baseline {entry.number} as it was stored: its source no longer has all its rows or labels."]
-
-
-def _complete_frozen(job: Job, sources: ResolvedSources, classes: tuple[str, ...], entry: BaselineRecord) -> list[str]:
-    """Put a new read in the place of a baseline that is still watched, if it has the labels that were missing."""
-    stored = _load(job, entry)
-    if entry.definition != job.monitor.definition or not _may_lack_labels(stored, job.monitor):
-        return []
-    with suppress(InputError):  # its rows are gone
-        fresh = measure_baseline(job, sources, classes, entry.taken_at)
-        gain, loss = _loss(fresh, stored, job.monitor), _loss(stored, fresh, job.monitor)
-        is_same_data = job.monitor.baseline_period or not gain.rows  # a longer file may be another model's
-        if gain.is_too_large and gain.labels and is_same_data and not loss.is_too_large:
-            with job.store.writing() as connection:
-                baselines.unfreeze(connection, job.name, entry.number)
-            _store(job, sources, classes, fresh, entry.taken_at, entry.applies_from)
-            return [f"Baseline {entry.number} was taken again: {gain.labels:,.0f} more of its labels have come."]
-    return []
-
-
-def _may_lack_labels(baseline: Baseline, monitor: Monitor) -> bool:
-    return monitor.logs_only_positives or _unlabelled_share(baseline) > MOST_LOST_SHARE
-
-
-def _unlabelled_share(baseline: Baseline) -> float:
-    profile = baseline.pooled.profile
-    return (profile["n_unlabelled"] or 0) / (profile["n_predictions"] or 1)
 
 
 def _measure_again(
@@ -237,41 +223,12 @@ def _measure_again(
         return None
 
     if fresh := read(definition, classes):
-        is_intact = _agrees(carried_over, fresh, monitor)
+        is_intact = agrees(carried_over, fresh, monitor)
         if not is_intact and own_version and (as_before := read(entry.definition, own_version.classes or ())):
-            is_intact = _agrees(stored, as_before, stored_monitor(job, record, definition=entry.definition))
-        if is_intact and _has_labels(fresh):
+            is_intact = agrees(stored, as_before, stored_monitor(job, record, definition=entry.definition))
+        if is_intact and has_labels(fresh):
             return replace(fresh, id=entry.baseline_id, frozen=entry.frozen), False
     return carried_over, True
-
-
-def _agrees(stored: Baseline, fresh: Baseline, monitor: Monitor) -> bool:
-    """Whether a new read is about as complete as the stored one, and within a standard error on each main metric."""
-    keys = [(name, ALL) for name in monitor.model_kind.headline]
-    before, variance = (aligned(stored.pooled, part, keys)[0] for part in (stored.pooled.value, stored.variance))
-    after = aligned(fresh.pooled, fresh.pooled.value, keys)[0]
-    known = np.isfinite(before + variance)
-    close = np.abs(after - before)[known] <= np.sqrt(variance[known]) + 1e-9
-    return bool(known.any() and close.all()) and not _loss(stored, fresh, monitor).is_too_large
-
-
-def _loss(stored: Baseline, fresh: Baseline, monitor: Monitor) -> Loss:
-    """The gravest loss of rows or labels from one read of a baseline to another. Classes go by their index."""
-
-    def counts(baseline: Baseline) -> WindowCounts:
-        per_class = [] if baseline.confusion is None else baseline.confusion.sum(1).tolist()
-        profile = {name: count or 0 for name, count in baseline.pooled.profile.items()}
-        classes = {str(index): count for index, count in enumerate(per_class)}
-        return WindowCounts(profile, classes, {}, profile.get("lost_rows", 0), profile.get("lost_labels", 0))
-
-    return loss_between(counts(stored), counts(fresh), "1" if monitor.logs_only_positives else None)
-
-
-def _has_labels(baseline: Baseline) -> bool:
-    has_two_classes = baseline.confusion is None or np.count_nonzero(baseline.confusion.sum(1)) >= 2
-    # A sliver of the labels must at least be enough for the checks that rest on the rarest class.
-    count = "n_rarest_class" if _unlabelled_share(baseline) > 0.5 else "n_labelled"
-    return bool(has_two_classes) and (baseline.pooled.profile[count] or 0) >= _LEAST_LABELS
 
 
 def _load(job: Job, entry: BaselineRecord, definition: str | None = None) -> Baseline:
@@ -281,35 +238,26 @@ def _load(job: Job, entry: BaselineRecord, definition: str | None = None) -> Bas
     return from_json(Baseline, content)
 
 
-def _lost_metrics(as_taken: Baseline, at_present: Baseline) -> str | None:
-    """In words, what a baseline could judge as it was taken and cannot under the present definition, if anything."""
-    known = [
-        {key for key, value in zip(each.pooled.keys, each.pooled.value[0], strict=True) if np.isfinite(value)}
-        for each in (as_taken, at_present)
-    ]
-    if not known[1]:
-        return "the model is not"
-    has_lost_counts = ("recall", ALL) in known[0] - known[1] and ("recall", ALL) in at_present.pooled.keys
-    return "recall, specificity and the balance of errors are not" if has_lost_counts else None
-
-
-def _record_baseline_fault(job: Job, record: MonitorRecord) -> list[str]:
-    """Record whether the latest baseline can judge under the present definition, and say what it still lacks."""
+def _record_baseline_fault(job: Job, record: MonitorRecord, policy: AlertPolicy) -> list[str]:
+    """Record whether the latest baseline can judge under the present settings, and say what it still lacks."""
     if not (record.baselines and job.monitor.baseline):
         return []
     entry, fault, notes = record.baselines[-1], None, []
     baseline = _load(job, entry, job.monitor.definition)
     if not entry.frozen and baseline.pooled.complete:
         fault = f"the model is not judged: its baseline, {entry.description}, has too few labels, or only one class"
-    elif entry.frozen and (lost := _lost_metrics(_load(job, entry), baseline)):
+    elif entry.frozen and (lost := lost_metrics(_load(job, entry), baseline)):
         fault = (
             f"{lost} judged: the rows of the baseline, {entry.description}, are gone, and its stored figures do not "
             "hold for the new threshold or classes. Take a new baseline"
         )
+    elif entry.frozen and not can_page(baseline, policy):
+        fault = f"no fall can page: the baseline, {entry.description}, has no value for any metric in `page_on`"
     elif not entry.frozen:
         notes.append("The baseline's labels are not all in, so it is taken again on each run until they are.")
     watched_until = max((baseline.pooled.end or entry.taken_at) + job.monitor.delay, entry.taken_at) + _GRACE
-    is_watched = job.now < watched_until and _may_lack_labels(baseline, job.monitor)
-    reviewed = None if is_watched else review_digest(job, entry)
-    update_monitor(job.store, job.name, baseline_fault=fault, baseline_reviewed=reviewed)
+    is_watched = job.now < watched_until and may_be_incomplete(baseline, job.monitor)
+    reviewed = WATCHED if is_watched else review_digest(job, entry)
+    if (fault, reviewed) != (record.state.baseline_fault, record.state.baseline_reviewed):
+        update_monitor(job.store, job.name, baseline_fault=fault, baseline_reviewed=reviewed)
     return notes + ([f"{fault[0].upper()}{fault[1:]}."] if fault else [])

@@ -71,8 +71,8 @@ def read_record(job: Job) -> MonitorRecord:
 
 
 def review_digest(job: Job, baseline: BaselineRecord) -> str:
-    """Stands for a baseline under the present definition, in `MonitorState.baseline_reviewed`."""
-    return identity.digest(baseline.baseline_id + job.monitor.definition)
+    """Stands for a baseline under the present definition and policy, in `MonitorState.baseline_reviewed`."""
+    return identity.digest(baseline.baseline_id + job.monitor.definition + job.monitor.policy)
 
 
 def missing_measurements(job: Job, record: MonitorRecord) -> set[tuple[str, str]]:

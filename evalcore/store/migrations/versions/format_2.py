@@ -91,12 +91,15 @@ def _remove_the_future() -> None:
     ledger = sa.table(
         "evalcore_ledger", sa.column("monitor"), sa.column("window_end", _TIME), sa.column("n_predictions")
     )
-    is_future = sa.select(ledger.c.monitor, sa.func.sum(ledger.c.n_predictions)).where(ledger.c.window_end > now)
+    last_with_rows = sa.func.max(sa.case((ledger.c.n_predictions > 0, ledger.c.window_end)))
+    is_future = sa.select(ledger.c.monitor, last_with_rows).where(ledger.c.window_end > now)
     incidents = sa.table("evalcore_incidents", *map(sa.column, ("monitor", "incident_key", "resolved_at", "content")))
-    for monitor, rows in connection.execute(is_future.group_by(ledger.c.monitor)).all():
-        for name in () if rows else ("windows", "confusion", "metrics", "lift", "checks", "curves", "ledger"):
+    for monitor, kept_until in connection.execute(is_future.group_by(ledger.c.monitor)).all():
+        for name in ("windows", "confusion", "metrics", "lift", "checks", "curves", "ledger"):
             table = sa.table(f"evalcore_{name}", sa.column("monitor"), sa.column("window_end", _TIME))
-            connection.execute(table.delete().where(table.c.monitor == monitor, table.c.window_end > now))
+            connection.execute(
+                table.delete().where(table.c.monitor == monitor, table.c.window_end > (kept_until or now))
+            )
         is_open = incidents.c.monitor == monitor, incidents.c.resolved_at.is_(None)
         for row in connection.execute(incidents.select().where(*is_open)).all():
             content = json.loads(row.content)
