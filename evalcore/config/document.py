@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from evalcore.config.salvage import BrokenBlock, salvage
 from evalcore.core.errors import InputError
 
 KeyPath = tuple[Any, ...]
@@ -16,6 +18,7 @@ KeyPath = tuple[Any, ...]
 
 _MAX_VALUES = 200_000
 _MAX_DEPTH = 50
+_NO_KEYS = "at the top: expected keys such as `monitors:`. `evalcore init` writes a file to start from."
 _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -50,6 +53,8 @@ def safe_key(key: object) -> str:
 class Document:
     text: bytes
     values: dict[Any, Any]
+    broken: Sequence[BrokenBlock] = ()
+    """The blocks that are not valid YAML. `text` and `values` are without them."""
 
     @cached_property
     def _root(self) -> Any:
@@ -96,19 +101,14 @@ def _check_size(text: bytes) -> None:
             )
 
 
-def read_document(path: Path) -> Document:
-    """Read a YAML file whose top level is a mapping, or raise an InputError that quotes none of its text."""
+def _parse(text: bytes) -> dict[Any, Any]:
+    """The keys at the top of a YAML text, or an InputError that quotes none of it. An empty text has no keys."""
     try:
-        text = path.read_bytes()
         _check_size(text)
         values = yaml.load(text, Loader)
-        if isinstance(values, dict):
-            return Document(text, values)
-        problem = "at the top: expected keys such as `monitors:`. `evalcore init` writes a file to start from."
-    except FileNotFoundError:
-        raise InputError(f"No configuration at {path}. Pass --config, or write one with `evalcore init`.") from None
-    except OSError as error:
-        problem = f"cannot be read: {error.strerror}"
+        if values is None or isinstance(values, dict):
+            return values or {}
+        problem = _NO_KEYS
     except InputError as error:
         problem = str(error)
     except yaml.MarkedYAMLError as error:
@@ -120,4 +120,29 @@ def read_document(path: Path) -> Document:
         )
     except (yaml.YAMLError, ValueError, KeyError):  # the last two from a tag such as !!int, and they quote the value
         problem = "is not YAML in UTF-8, or has a value that does not fit its tag"
+    raise InputError(problem)
+
+
+def read_document(path: Path) -> Document:
+    """Read a YAML file whose top level is a mapping, or raise an InputError that quotes none of its text.
+
+    A file that is not valid YAML is read without its broken blocks, if that leaves any monitor to report them.
+    """
+    try:
+        text = path.read_bytes()
+        if values := _parse(text):
+            return Document(text, values)
+        problem = _NO_KEYS
+    except FileNotFoundError:
+        raise InputError(f"No configuration at {path}. Pass --config, or write one with `evalcore init`.") from None
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+    except InputError as error:
+        problem = str(error)
+        text, broken = salvage(text, _parse)
+        values = _parse(text)
+        if broken and isinstance(monitors := values.get("monitors") or {}, dict) and "monitors" in values:
+            unread = [block.path[1] for block in broken if block.path[:1] == ("monitors",) and block.path[1:]]
+            if monitors := monitors | {name: monitors.get(name) or {} for name in unread}:
+                return Document(text, values | {"monitors": monitors}, broken)
     raise InputError(f"{path.name}, {problem}")

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from evalcore.alerts.channels import AnyChannel, Channel
-from evalcore.config.document import KeyPath, read_document, safe_key
+from evalcore.config.document import Document, KeyPath, read_document, safe_key
 from evalcore.config.monitor import Monitor
 from evalcore.config.placeholders import DeferredError, Resolvers, fill
 from evalcore.config.project import MONITOR_NAME, Project
+from evalcore.config.salvage import BrokenBlock
 from evalcore.core.errors import EvalcoreError, InputError, nearest
 from evalcore.core.masking import redact
 from evalcore.core.settings import unknown_key_message
@@ -26,6 +27,7 @@ UNDECIDED = "???"
 _SOURCE_KEYS = ("predictions", "labels", "positive", "classes")
 _STAND_IN = {"predictions": {"file": "(unknown)", "time": "time", "predicted": "predicted", "actual": "actual"}}
 """What takes the place of a monitor's source keys where one of them, or `kind`, is wrong."""
+_URL_KEY = re.compile(r"^\W*(warehouse|reporting)\b", re.MULTILINE)
 _WORDING = {
     "missing": "is missing. Add it.",
     **dict.fromkeys(("model_type", "model_attributes_type", "dict_type"), "takes keys and values, as {key: value}"),
@@ -45,7 +47,9 @@ class LoadedConfig:
 
     def __init__(self, path: Path, resolvers: Resolvers) -> None:
         self.path, self._resolvers, self._document = path, resolvers, read_document(path)
-        self._errors: dict[KeyPath, str | None] = {}  # None for a value that is looked up later
+        self._broken = _broken_keys(self._document)
+        # None for a value that is looked up later, or whose error is in `_broken`.
+        self._errors: dict[KeyPath, str | None] = {path: None for path, _ in self._broken}
         self._as_written: dict[str, str] = {}
         self._notify: dict[str, list[str]] = {}
         top = self._known_keys(self._document.values, Project.model_fields, ())
@@ -63,12 +67,12 @@ class LoadedConfig:
 
     def messages(self, wanted: Callable[[KeyPath], bool]) -> list[str]:
         """The errors whose key path is wanted, in the order of the file."""
-        found = sorted(
-            (self._document.line(path), ".".join(map(safe_key, path)), text)
-            for path, text in self._errors.items()
-            if text and wanted(path)
-        )
-        return [redact(f"{self.path.name}, line {line}: {key}: {text}") for line, key, text in found]
+        found = {(block.line, block.problem) for path, block in self._broken if wanted(path)}
+        for path, text in self._errors.items():
+            if text and wanted(path):
+                line = self._document.line(path)
+                found.add((line, f"line {line}: {'.'.join(map(safe_key, path))}: {text}"))
+        return [redact(f"{self.path.name}, {text}") for _, text in sorted(found)]
 
     def has_fault_in(self, *path: str) -> bool:
         """Whether the value at this key path, or one below it, is wrong or could not be filled in."""
@@ -95,7 +99,8 @@ class LoadedConfig:
             raise InputError("\n".join(self.problems))
         for name in names or ():
             if name not in self.monitors:
-                raise InputError(f"No monitor '{name}'. {nearest(name, self.monitors)}")
+                hiding_it = self.messages(lambda path: any(path == place for place, _ in self._broken))
+                raise InputError("\n".join([f"No monitor '{name}'. {nearest(name, self.monitors)}", *hiding_it]))
         return list(dict.fromkeys(names or self.monitors))
 
     def _channel(self, name: str, given: Any) -> Channel | None:
@@ -108,19 +113,25 @@ class LoadedConfig:
         path = ("monitors", name)
         values = self._fill(self._known_keys(given, Monitor.model_fields, path), path)
         # Read apart from the validation, so that the channels that are named correctly hear of any error.
-        notify = values.get("notify", [])
+        notify = values.get("notify") or self._notify_in_broken_blocks(path, channels)
         self._notify[name] = [str(each) for each in (notify if isinstance(notify, list) else [notify])]
         monitor = self._without_wrong_keys(values, path)
         for index, channel in enumerate(self._notify[name]):
             if channel not in channels and ("channels",) not in self._errors:
                 advice = nearest(channel, channels) if channels else "Add it under `channels`."
                 self._add_error((*path, "notify", index), f"no channel '{channel}'. {advice}")
-        if not warehouse and _reads_warehouse(monitor):
+        if not (warehouse or self.has_fault_in("warehouse")) and _reads_warehouse(monitor):
             self._errors[path] = "reads a table or query, so `warehouse` is needed"
         if not re.fullmatch(MONITOR_NAME, name):
             self._errors[path] = "is not a name. Use up to 100 ASCII letters, digits, '_', '-' and '.'."
         loaded = [channel for channel in dict.fromkeys(self._notify[name]) if channel in self.channels]
         return monitor.model_copy(update={"notify": loaded})
+
+    def _notify_in_broken_blocks(self, path: KeyPath, channels: Collection[str]) -> list[str]:
+        """The channels whose names follow the word `notify` in a part of this monitor that is not valid YAML."""
+        texts = (block.text for place, block in self._broken if place[:2] == path)
+        lists = (found for text in texts for found in re.findall(r"\bnotify\b(.*(?:\n\s*-.*)*)", text))
+        return [word for found in lists for word in re.findall(r"\w[\w.-]*", found) if word in channels]
 
     def _without_wrong_keys(self, values: dict[str, Any], path: KeyPath) -> Monitor:
         """Validate a monitor, and then what is left of it: Pydantic compares keys only once each is valid by itself."""
@@ -198,6 +209,19 @@ class LoadedConfig:
 _CHANNEL: TypeAdapter[Channel] = TypeAdapter(AnyChannel, config={"defer_build": True})
 
 
+def _broken_keys(document: Document) -> list[tuple[KeyPath, BrokenBlock]]:
+    """The key paths that each block of invalid YAML leaves unknown.
+
+    A database's URL that is wrongly indented becomes part of the block above it. It must not count as left out, or the
+    results would go to the default store.
+    """
+    return [
+        (path, block)
+        for block in document.broken
+        for path in [block.path or ("",), *((key,) for key in _URL_KEY.findall(block.text))]
+    ]
+
+
 def _reads_warehouse(monitor: Monitor) -> bool:
     return any(each and (each.table or each.query) for each in (monitor.predictions, monitor.labels, monitor.baseline))
 
@@ -207,5 +231,5 @@ def _is_stand_in(monitor: Monitor) -> bool:
 
 
 def read_project(path: str | Path, resolvers: Resolvers | None = None) -> LoadedConfig:
-    """Read a configuration file. Raises only if it is no YAML mapping; other errors are in the result."""
+    """Read a configuration file. Raises only if nothing of use can be read; other errors are in the result."""
     return LoadedConfig(Path(path).absolute(), resolvers or {})
