@@ -37,7 +37,9 @@ class ChannelDown(DeliveryError):
     """The channel does not answer or is rate-limited, so no other message would get through now."""
 
 
-class _Failure(NamedTuple):
+class FailedTry(NamedTuple):
+    """Why one try at sending failed, and whether and when another is worth making."""
+
     error: DeliveryError
     can_retry: bool
     is_rate_limit: bool = False
@@ -47,8 +49,13 @@ class _Failure(NamedTuple):
 def post(url: SecretStr, body: object, headers: Mapping[str, SecretStr] | None = None, urgent: bool = False) -> None:
     """Return once the server has answered 2xx; otherwise raise DeliveryError. An urgent post waits out a rate limit."""
     plain_headers = {name: value.get_secret_value() for name, value in (headers or {}).items()}
+    with_retries(lambda: _try_once(url.get_secret_value(), body, plain_headers), urgent)
+
+
+def with_retries(try_once: Callable[[], FailedTry | None], urgent: bool) -> None:
+    """Try until there is no failure, or raise the last one's error. What is urgent waits out a rate limit."""
     started, quick_pauses, long_pauses = time.monotonic(), list(PAUSES), list(RATE_LIMIT_PAUSES)
-    while failure := _try_once(url.get_secret_value(), body, plain_headers):
+    while failure := try_once():
         is_patient = urgent and failure.is_rate_limit
         pauses, patience = (long_pauses, RATE_LIMIT_PATIENCE) if is_patient else (quick_pauses, PATIENCE)
         if not (failure.can_retry and pauses):
@@ -77,7 +84,7 @@ def within_deadline(seconds: float, call: Callable[[], Result]) -> Result:
     return future.result(seconds)
 
 
-def _try_once(url: str, body: object, headers: dict[str, str]) -> _Failure | None:
+def _try_once(url: str, body: object, headers: dict[str, str]) -> FailedTry | None:
     """Make one request. Returns None if it was answered with 2xx."""
     import httpx  # a run with nothing to send never needs it
 
@@ -90,24 +97,24 @@ def _try_once(url: str, body: object, headers: dict[str, str]) -> _Failure | Non
         with httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "evalcore"}) as client, quiet_libraries():
             response, content = within_deadline(DEADLINE, request)
     except TimeoutError:
-        return _Failure(ChannelDown(f"No complete answer from the server within {DEADLINE:g} s"), can_retry=False)
+        return FailedTry(ChannelDown(f"No complete answer from the server within {DEADLINE:g} s"), can_retry=False)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         detail = without_echoes(str(error), url, *headers.values())
         down = ChannelDown(f"No answer from the server ({type(error).__name__}: {detail})")
-        return _Failure(down, can_retry=isinstance(error, httpx.TransportError))
+        return FailedTry(down, can_retry=isinstance(error, httpx.TransportError))
     if response.is_success:
         return None
 
     status = response.status_code
     cause = f"The server answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
     if response.is_redirect:
-        return _Failure(DeliveryError(f"{cause}. Redirects are not followed: set url to the final address."), False)
+        return FailedTry(DeliveryError(f"{cause}. Redirects are not followed: set url to the final address."), False)
     sent = url, *headers.values(), response.request.headers.get("Authorization", "")
     if shown := " ".join(without_echoes(content.decode(errors="replace"), *sent).split())[:_REPLY_SHOWN]:
         cause += f": {shown}"
     error_type = MessageRefused if status in REFUSALS else ChannelDown if status == 429 else DeliveryError
     retry_after = _seconds(response.headers.get("Retry-After", ""))
-    return _Failure(error_type(cause), status == 429 or status >= 500, status == 429, retry_after)
+    return FailedTry(error_type(cause), status == 429 or status >= 500, status == 429, retry_after)
 
 
 def _seconds(retry_after: str) -> float:

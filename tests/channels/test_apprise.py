@@ -7,9 +7,10 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from evalcore.alerts import http
 from evalcore.core.errors import DeliveryError
 from support.programs import free_port
-from support.receiver import Receiver
+from support.receiver import Receiver, Reply
 from support.vendors import channel, message
 
 PASSWORD = "c0rrect-h0rse"
@@ -103,3 +104,17 @@ def test_a_chat_message_fits_its_service_and_keeps_the_runbook(letter):
     assert len(text) <= 4_000
     assert "cut to fit" in text
     assert text.replace("\\", "").endswith(message().runbook)
+
+
+def test_only_a_critical_message_waits_out_a_rate_limit_and_no_other_url_gets_it_twice(monkeypatch):
+    monkeypatch.setattr(http, "RATE_LIMIT_PAUSES", (0, 0, 0))
+    with Receiver() as limited, Receiver() as free:
+        both = channel(type="apprise", url=[f"{each.url.replace('http', 'json')}?retry=0" for each in (limited, free)])
+        limited.replies = [Reply(429)] * 3
+        both.send(message())
+        assert (len(limited.requests), len(limited.received), len(free.received)) == (4, 1, 1)
+        for severity, tries in ("critical", 4), ("warning", 1):
+            limited.status, limited.requests = 429, []
+            with pytest.raises(DeliveryError, match="429") as failure:
+                both.send(message(severity=severity))
+            assert (failure.type, len(limited.requests)) == (DeliveryError, tries)  # so it stays pending

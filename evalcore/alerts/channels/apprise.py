@@ -19,7 +19,7 @@ from evalcore.alerts.channels._text import (
     utf8_size,
 )
 from evalcore.alerts.channels.base import Channel
-from evalcore.alerts.http import REFUSALS, MessageRefused, within_deadline
+from evalcore.alerts.http import REFUSALS, FailedTry, MessageRefused, with_retries, within_deadline
 from evalcore.alerts.message import Message
 from evalcore.core.errors import DeliveryError
 from evalcore.core.secrets import Secret, quiet_libraries, without_echoes
@@ -31,6 +31,8 @@ _DEFAULT_OPTIONS = {"cto": "4", "retry": "1", "redirect": "no"}
 """Seconds to connect (15 for e-mail otherwise), tries after the first, and whether to follow a redirect."""
 DEADLINE = 30.0
 """The seconds that one URL may take, with its retry."""
+_STATUS = re.compile(r"\b(?:error|code|status)=(\d{3})\b")
+"""Apprise's services give the HTTP status only in the warning that they log, and never the Retry-After header."""
 
 
 def _service_url(given: SecretStr) -> SecretStr:
@@ -53,14 +55,26 @@ class AppriseChannel(Channel):
     """An Apprise URL, such as mailtos://user:password@example.com?to=ml@example.com, or a list of them."""
 
     def send(self, message: Message) -> None:
-        failures = [
+        untold = dict(enumerate(self.url, 1))
+
+        def try_once() -> FailedTry | None:
+            causes = {number: _notify(url.get_secret_value(), message) for number, url in untold.items()}
+            failures = {number: cause for number, cause in causes.items() if cause}
+            for number in causes.keys() - failures.keys():
+                del untold[number]
+            return self._failed_try(failures, message.is_urgent) if failures else None
+
+        with_retries(try_once, message.is_urgent)
+
+    def _failed_try(self, causes: dict[int, str], is_urgent: bool) -> FailedTry:
+        """What the URLs' failures amount to. Apprise has made its own quick retry, so only a rate limit gets more."""
+        text = "; ".join(
             f"URL {number} of {len(self.url)}: {cause}" if len(self.url) > 1 else cause
-            for number, url in enumerate(self.url, 1)
-            if (cause := _notify(url.get_secret_value(), message))
-        ]
-        if failures:
-            is_refused = all(any(f"error={status}" in cause for status in REFUSALS) for cause in failures)
-            raise (MessageRefused if is_refused else DeliveryError)("; ".join(failures))
+            for number, cause in causes.items()
+        )
+        statuses = {int(found[1]) if (found := _STATUS.search(cause)) else None for cause in causes.values()}
+        error = (MessageRefused if statuses <= set(REFUSALS) else DeliveryError)(text)
+        return FailedTry(error, can_retry=is_urgent and 429 in statuses, is_rate_limit=429 in statuses)
 
 
 def _notify(url: str, message: Message) -> str | None:
