@@ -106,7 +106,7 @@ def test_a_refusal_is_an_error_that_names_the_status(sender, server, status):
 def test_only_a_refusal_of_the_message_itself_is_final(sender, server, status, is_final):
     server.status = status
     with pytest.raises(DeliveryError) as failure:
-        sender.send(message())
+        sender.send(message(reason="resolved"))  # PagerDuty's trigger is never given up
     assert isinstance(failure.value, http.MessageRefused) == is_final
 
 

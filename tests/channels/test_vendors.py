@@ -85,8 +85,16 @@ def test_pagerduty_pages_again_when_a_warning_turns_critical(pagerduty):
     assert pagerduty.open == {"fraud-model-7"}
 
 
-def test_a_trigger_that_is_refused_after_its_resolve_is_not_given_up(pagerduty):
-    pagerduty.replies = [Reply(202), Reply(400)]
+@pytest.mark.parametrize("replies", [[202, 400], [400]], ids=["trigger", "resolve"])
+def test_news_pages_although_pagerduty_refuses_one_of_its_events(pagerduty, replies):
+    pagerduty.replies = [Reply(status) for status in replies]
+    pager(pagerduty).send(message(reason="worsened"))
+    assert pagerduty.open == {"fraud-model-7"}
+    assert ("evalcore status" in pagerduty.pages[0]["summary"]) == (len(replies) == 2)
+
+
+def test_a_trigger_that_is_refused_even_without_its_text_is_not_given_up(pagerduty):
+    pagerduty.replies = [Reply(202), Reply(400), Reply(400)]
     with pytest.raises(DeliveryError) as raised:
         pager(pagerduty).send(message(reason="worsened"))
     assert raised.type is DeliveryError
@@ -95,7 +103,7 @@ def test_a_trigger_that_is_refused_after_its_resolve_is_not_given_up(pagerduty):
 def test_an_escalation_that_fails_halfway_pages_when_it_is_sent_again(pagerduty):
     sender = pager(pagerduty, min_severity="warning")
     sender.send(message(severity="warning"))
-    pagerduty.replies = [Reply(202), Reply(400, f"bad key {ROUTING_KEY}")]
+    pagerduty.replies = [Reply(202), *[Reply(400, f"bad key {ROUTING_KEY}")] * 2]
     with pytest.raises(DeliveryError, match=r"bad key \*\*\*"):
         sender.send(message(reason="escalated"))
     sender.send(message(reason="escalated"))

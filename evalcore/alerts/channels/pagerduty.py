@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import ClassVar, Literal
 
 from pydantic import Field
@@ -16,6 +17,7 @@ from evalcore.core.secrets import Secret, SecretUrl
 
 _SUMMARY = 1_024
 _NAME = 255
+_RESOLVE = {"event_action": "resolve"}
 
 
 class PagerDutyChannel(Channel):
@@ -34,19 +36,32 @@ class PagerDutyChannel(Channel):
     def send(self, message: Message) -> None:
         # A trigger on an open key joins its alert, which may be acknowledged and then pages nobody.
         supersedes_a_warning = message.reason == "escalated" and message.severity != self.min_severity
-        resolves = message.state == "resolved" or message.reason == "worsened" or supersedes_a_warning
-        if resolves:
-            self._post({"event_action": "resolve"}, message)
-        if message.state == "firing":
-            # To give this up after the resolve would leave the alert ended while its incident goes on.
-            self._post(_trigger(message), message, must_retry=resolves)
+        if message.state == "resolved":
+            self._post(_RESOLVE, message)
+            return
+        if message.reason == "worsened" or supersedes_a_warning:
+            with suppress(MessageRefused):  # the news can still join the open alert
+                self._post(_RESOLVE, message)
+        try:
+            self._post(_trigger(message), message)
+        except MessageRefused:
+            self._trigger_without_text(message)
 
-    def _post(self, action: Mapping[str, object], message: Message, must_retry: bool = False) -> None:
+    def _trigger_without_text(self, message: Message) -> None:
+        """Page with nothing that PagerDuty could object to. If it refuses even that, the message is not to blame."""
+        summary = f"{message.monitor}: a {message.kind} incident, whose text PagerDuty refused. See `evalcore status`."
+        bare = message.model_copy(update={"summary": summary, "facts": [], "owner": None, "runbook": None})
+        try:
+            self._post(_trigger(bare), message)
+        except MessageRefused as error:
+            raise DeliveryError(str(error)) from None
+
+    def _post(self, action: Mapping[str, object], message: Message) -> None:
         event = {"routing_key": self.routing_key.get_secret_value(), "dedup_key": message.key, **action}
         try:
             post(self.url, event, urgent=message.is_urgent)
         except MessageRefused as error:
-            if must_retry or re.search(r"routing.key", str(error), re.IGNORECASE):  # a wrong key gets a 400 too
+            if re.search(r"routing.key", str(error), re.IGNORECASE):  # a wrong key gets a 400 too
                 raise DeliveryError(str(error)) from None
             raise
 
