@@ -28,6 +28,10 @@ _OTHER_METRIC_ALLOWANCE = 2
 """One decay moves recall two to three times as far as ROC AUC, so a metric that joins has to fall further."""
 _CATCH_UP_WINDOWS = 2
 """After news of a deeper fall, the noisier metrics take this many windows to show the same step, which is no news."""
+_PLAIN_SHARE = 1 / 3
+"""A fall is plain in single windows if this part of its breaches were bad by themselves."""
+_QUIET_WINDOWS = 3
+"""How long any other fall must stay clear of a breach."""
 _MOST_LEADING_KEYS = 50
 
 
@@ -96,6 +100,11 @@ class Fault:
     """For each of its checks, the largest effect at the time of any news."""
     leading_keys: list[str] = field(default_factory=list)
     """Its findings that have led their source. It is not over while one of them is close to a breach."""
+    gravest_keys: list[str] = field(default_factory=list)
+    """Its findings that have been the gravest of their kind, such as the worst segment of a model that is worse."""
+    breaches: int = 0
+    acute_breaches: int = 0
+    """The windows in which a run has seen it, and those of them that were bad by themselves."""
     baseline: int = 0
     settings: str = ""
     """With `baseline`, what it was last seen under. Either is empty where that is not known."""
@@ -225,6 +234,7 @@ def _seen(
     """The fault as the latest result shows it."""
     start, result = results[0]
     fault = previous or Fault(source, finding, finding.severity, _onset(source, finding, results), start)
+    is_new_window = previous is None or start > previous.last_seen
     leading_keys = dict.fromkeys([*fault.leading_keys, *([finding.key] if finding == result.findings[0] else [])])
     return replace(
         _with_severity(fault, finding.severity, start, result, memory),
@@ -232,6 +242,9 @@ def _seen(
         last_seen=start,
         present=True,
         leading_keys=list(leading_keys)[:_MOST_LEADING_KEYS],
+        gravest_keys=list(dict.fromkeys([*fault.gravest_keys, finding.key]))[:_MOST_LEADING_KEYS],
+        breaches=fault.breaches + is_new_window,
+        acute_breaches=fault.acute_breaches + (is_new_window and result.acute),
         baseline=rules.baseline_of.get(start, rules.baseline),
         settings=fault.settings if previous and start in rules.edited else rules.check_settings_digest(finding.key),
     )
@@ -306,15 +319,37 @@ def ending_of(fault: Fault, evidence: Evidence, rules: SettingsContext, clear_wi
         return "check_removed"
     if is_accepted(fault.kind, fault.baseline, rules):
         return "accepted"
-    if not _has_cleared(fault, evidence[fault.source][:clear_windows]):
+    if not _has_cleared(fault, evidence[fault.source], clear_windows):
         return None
     if fault.source not in MODEL_SOURCES and 0 < fault.baseline < rules.baseline:
         return "accepted"  # the data checks take what is usual from the baseline
     return "recovered" if fault.settings in ("", rules.check_settings_digest(fault.finding.key)) else "settings_changed"
 
 
-def _has_cleared(fault: Fault, recent: Results) -> bool:
-    """Hysteresis: the fault is not close to a breach, and none of the recent windows showed it by itself."""
-    if not recent or recent[0][0] < fault.last_seen or set(recent[0][1].lingering) & set(fault.leading_keys):
+def _has_cleared(fault: Fault, results: Results, clear_windows: int) -> bool:
+    """Hysteresis: the fault is not close to a breach, and none of the last `clear_windows` showed it by itself.
+
+    One good window is evidence only where bad ones were plain, as a rule or just before. A fall that takes a pool of
+    windows to see has good-looking ones all along, so it must stay clear of a breach for several.
+    """
+    if not results or results[0][0] < fault.last_seen:
         return False
-    return not any(result.acute and fault.kind in _by_kind(fault.source, result) for _, result in recent)
+    recent = [result for _, result in results[: _QUIET_WINDOWS + 1]]
+    if any(result.acute and fault.kind in _by_kind(fault.source, result) for result in recent[:clear_windows]):
+        return False
+    is_plain = fault.acute_breaches >= _PLAIN_SHARE * fault.breaches
+    if is_plain or any(result.acute and result.findings for result in recent):
+        return set(fault.leading_keys).isdisjoint(recent[0].lingering)
+    keys = {*fault.leading_keys, *fault.gravest_keys}
+    return all(
+        keys.isdisjoint(result.lingering) and fault.kind not in _by_kind(fault.source, result)
+        for result in recent[:_QUIET_WINDOWS]
+    )
+
+
+def dated_after(fault: Fault, window: int, evidence: Evidence) -> Fault:
+    """The fault, dated from its first breach after this window if its figures reach back to the window or beyond."""
+    if fault.since > window or fault.source not in evidence:
+        return fault
+    breaches = (start for start, result in evidence[fault.source] if fault.kind in _by_kind(fault.source, result))
+    return replace(fault, since=min((start for start in breaches if start > window), default=fault.last_seen))

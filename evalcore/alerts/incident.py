@@ -6,11 +6,13 @@ from typing import Literal, get_args
 
 from evalcore.alerts.faults import (
     CONSTANT,
+    MODEL_SOURCES,
     WATCHDOG,
     Evidence,
     Fault,
     SettingsContext,
     closed_by_a_person,
+    dated_after,
     ending_of,
     needs_no_labels,
     rank,
@@ -32,6 +34,19 @@ _REMEMBERED_WINDOWS = 3
 """A fault that returns within this many windows, or days if they are longer, is flapping and is no news."""
 _CAUSES_FIRST = (RUN, "data", "label_data", WATCHDOG, "labelled", "outputs")
 _NO_CHANGES = SettingsContext()
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """A claim that the model was back to normal."""
+
+    told_at: int
+    windows: dict[str, int]
+    """For each source of model checks, the start of the latest window that it had judged by then."""
+
+    def is_reached_by(self, fault: Fault) -> bool:
+        """Whether the figures of a fault include a window that was called normal."""
+        return fault.source in self.windows and fault.finding.since <= self.windows[fault.source]
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,10 @@ class Incident:
     resolved_at: int | None = None
     ending: Ending | None = None
     closing_reason: str | None = None
+    recovery: Recovery | None = None
+    """The monitor's latest, which for an open incident is that of an earlier one. No fault is dated before it."""
+    listed_with: list[str] = field(default_factory=list)
+    """The monitors of its configuration file. Only their runs can know that this one has been taken out of it."""
     breached: dict[str, int] = field(default_factory=dict)
     """Format 1 only: each source that had fired, and the start of its last bad window."""
     keys: list[str] = field(default_factory=list)
@@ -97,6 +116,8 @@ def advance(
     if last is None or not (last.is_open or faults):
         return last
 
+    normal = last.recovery.windows if last.recovery else {}
+    faults = [dated_after(each, normal[each.source], evidence) if each.source in normal else each for each in faults]
     endings = [(fault, ending_of(fault, evidence, rules, last.clear_windows)) for fault in faults]
     last = replace(last, breached={}, keys=[], last_news_id=max([last.last_news_id, *(f.news_id for f in faults)]))
     closed = [fault for fault, ending in endings if fault.closed and not ending]
@@ -104,7 +125,10 @@ def advance(
     if not last.is_open:
         return replace(last, faults=closed)
     if all(ending for _, ending in active):
-        return replace(last, faults=closed, resolved_at=now, ending=_most_telling(ending for _, ending in active))
+        how = _most_telling(ending for _, ending in active)
+        judged = {source: evidence[source][0][0] for source in MODEL_SOURCES if evidence.get(source)}
+        recovery = Recovery(now, judged) if how == "recovered" and judged else last.recovery
+        return replace(last, faults=closed, resolved_at=now, ending=how, recovery=recovery)
 
     kept = [
         fault for fault, ending in active if not (is_firing and _is_forgotten(fault, ending, evidence, now, memory))
@@ -139,6 +163,7 @@ def _opened(last: Incident | None, monitor: str, kind: IncidentKind, now: int, w
         opened_at=now,
         clear_windows=CLEAR_WINDOWS_AFTER_RELAPSE if is_relapse else CLEAR_WINDOWS,
         last_news_id=last.last_news_id if last else 0,
+        recovery=last.recovery if last else None,
     )
 
 

@@ -1,7 +1,7 @@
 """The alert step: bring the incidents up to date, record what each channel is owed, then deliver it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -17,6 +17,7 @@ from evalcore.job.incidents.evidence import Observations, observe
 from evalcore.job.incidents.messages import describe, message_of
 from evalcore.job.incidents.outage import end_outage, outage_to_end, report_outage
 from evalcore.job.incidents.outbox import enqueue_messages
+from evalcore.job.incidents.removed import end_incidents_of, removed_monitors
 from evalcore.job.incidents.watchdog import monitor_faults
 from evalcore.job.job import Job
 from evalcore.job.record.ownership import require_no_other_owner
@@ -44,6 +45,8 @@ class Alerts:
     awaits_write: bool = False
     """Whether a failure can end once the run's results are written. Call `raise_alerts` again then."""
     used_store: bool = True
+    orphaned: list[str] = field(default_factory=list)
+    """The monitors that have left the configuration with an open incident, which only a person can end."""
 
     @property
     def failures(self) -> list[str]:
@@ -64,6 +67,7 @@ class Alerts:
             self.refused + later.refused,
             later.awaits_write,
             later.used_store,
+            later.orphaned,
         )
 
     def add_failures(self, failures: Sequence[Failure]) -> None:
@@ -96,11 +100,17 @@ def raise_alerts(job: Job, unwritten: "CheckedBatch | None" = None, failure: str
                 _update_incident(connection, job, kind, last, observations, alerts)
             to_tell = incidents.incidents_to_tell(connection, job.name)
             refreshes = [refresh for incident in to_tell for refresh in enqueue_messages(connection, job, incident)]
+            removed = [] if failure else removed_monitors(connection, job)
         alerts.add_failures(deliver(job, refreshes))
         if outage and not unwritten:
             messages, failures = end_outage(job, outage)
             alerts.changes += messages
             alerts.add_failures(failures)
+    for name in removed:
+        messages, failures, is_left_open = end_incidents_of(name, job)
+        alerts.changes += messages
+        alerts.add_failures(failures)
+        alerts.orphaned += [name] if is_left_open else []
     return alerts
 
 
@@ -140,6 +150,8 @@ def _update_incident(
         incident = incident and describe(incident, observations, job.monitor)
     if incident is None:
         return
+    if incident.is_open and job.listed:
+        incident = replace(incident, listed_with=list(job.listed))
     if incident != last:
         incidents.save_incident(connection, job.name, incident)
     if change := _change(last, incident):

@@ -25,6 +25,10 @@ class Job:
     """The absolute path of the configuration file."""
     settings_error: str | None = None
     """Why the monitor's settings cannot be loaded. `monitor` is then only a stand-in, and a run fails with this."""
+    listed: tuple[str, ...] = ()
+    """Every monitor of the configuration file. Empty if the file has any error, which may hide a monitor or channel."""
+    all_channels: dict[str, Channel] = field(default_factory=dict, repr=False)
+    """Every channel of the file that loads, for the incidents of a monitor that has been taken out of it."""
 
     def can_keep(self, baseline: BaselineRecord) -> bool:
         """Whether it is frozen, and was taken from the present `baseline` setting."""

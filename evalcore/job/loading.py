@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -56,10 +57,11 @@ def load_jobs(
         store: Store = _UnknownStore("\n".join(loaded.messages(lambda path: path[0] in ("reporting", "warehouse"))))
     else:
         store = Store(project.reporting_url)
-    jobs = []
+    listed, jobs = () if loaded.problems else tuple(loaded.monitors), []
     for name in names:
         monitor = loaded.monitors[name]
         moment = monitor.calendar.instant(now) if now else int(time.time())
         channels = {key: loaded.channels[key] for key in monitor.notify}
-        jobs.append(Job(name, monitor, moment, project.warehouse, store, channels, loaded.path, loaded.error_of(name)))
+        job = Job(name, monitor, moment, project.warehouse, store, channels, loaded.path, loaded.error_of(name))
+        jobs.append(replace(job, listed=listed, all_channels=loaded.channels))
     return jobs

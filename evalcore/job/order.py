@@ -61,6 +61,10 @@ class Runner:
             if last is None or outcome.alerts.awaits_write:
                 outcome.alerts = outcome.alerts.then(self.steps.alert(job))
         outcome.note_kept_windows(job)
+        outcome.notes += [
+            f"{name} is no longer in this configuration, but has an open incident. To end it: evalcore close {name}"
+            for name in outcome.alerts.orphaned
+        ]
         if outcome.error:
             self._report_failure(job, outcome)
         elif job.monitor.heartbeat and not outcome.alerts.undelivered:

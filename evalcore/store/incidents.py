@@ -73,6 +73,10 @@ def monitors_with_open_incidents(connection: sa.Connection) -> set[str]:
     return set(connection.scalars(sa.select(incidents.c.monitor).where(incidents.c.resolved_at.is_(None))))
 
 
+def monitors_with_pending_messages(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(notifications.c.monitor).where(IS_PENDING)))
+
+
 def save_incident(connection: sa.Connection, monitor: str, incident: Incident) -> None:
     connection.execute(
         incidents.delete().where(incidents.c.monitor == monitor, incidents.c.incident_key == incident.key)

@@ -64,6 +64,7 @@ def test_a_loosened_limit_is_not_called_a_recovery(workspace, rng, hook):
     monitor = watch(workspace, rng, [0.9] * 4, limits=STRICT)
     workspace.run(16)
     monitor["limits"] = {"recall": {"min": 0.3}}
+    assert "limit of 0.95 (under earlier settings;" in status(workspace, 16)["summary"]
     workspace.run(19)
     assert endings(workspace, hook) == ["settings_changed"]
 
@@ -147,9 +148,23 @@ def test_the_incident_of_a_removed_monitor_shows_and_can_be_closed(workspace, rn
     workspace.run(16)
     workspace.config["monitors"] = {"other": monitor | {"notify": [], "owner": "another team"}}
     assert "evalcore close m" in workspace.call("status")
+    assert "evalcore close m" in workspace.call("run", "--now", day(16))  # it could be another file at the same path
+    assert states(hook) == ["firing"]
     workspace.call("close", "m")
     assert (endings(workspace, hook), hook.received[1]["owner"]) == (["closed"], None)
     assert "evalcore close" not in workspace.call("status")
+
+
+def test_a_neighbours_run_ends_the_incident_of_a_removed_monitor(workspace, rng, hook):
+    monitor = watch(workspace, rng, [0.7])
+    workspace.config["monitors"]["other"] = monitor | {"notify": []}
+    workspace.run(16)
+    del workspace.config["monitors"]["m"]
+    hook.status = 503
+    workspace.run(16, expect=1)
+    hook.status = 200
+    assert "evalcore close" not in workspace.run(16) + workspace.run(16)
+    assert [(each["monitor"], each["ending"]) for each in hook.received] == [("m", None), ("m", "check_removed")]
 
 
 def test_the_incident_of_another_configuration_is_not_closed(workspace, rng, hook, tmp_path):

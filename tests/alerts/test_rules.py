@@ -19,7 +19,7 @@ class Life:
         self.today, self.incident, self.rules = 0, None, SettingsContext()
         self.evidence = {"labelled": [], "outputs": []}
 
-    def window(self, *findings, lingering=(), labels=True):
+    def window(self, *findings, lingering=(), labels=True, acute=True):
         """Judge one more window, and return what that did to the incident."""
         self.today += 1
         start = self.today * DAY
@@ -30,7 +30,7 @@ class Life:
                 if key.startswith(("constant", "score_", "estimated")) == (source == "outputs")
             ]
             near = list(lingering) if source == "labelled" else []
-            result = CheckGroupResult("breach" if ours else "ok", ours, len(ours), near, bool(ours))
+            result = CheckGroupResult("breach" if ours else "ok", ours, len(ours), near, acute and bool(ours))
             self.evidence[source].insert(0, (start, result))
         last = self.incident
         self.incident = now = advance(last, self.evidence, "m", "model", start + DAY, DAY, self.rules)
@@ -173,3 +173,10 @@ def test_closing_one_segment_or_limit_hides_no_other(life, closed, other):
     life.window(closed)
     life.close()
     assert [life.window(closed), life.window(closed, other), life.window(closed, other)] == [None, "opened", None]
+
+
+@pytest.mark.parametrize(("findings", "near"), [([AUC], "roc_auc"), ([AUC, SEGMENT], "roc_auc shop = a")])
+def test_a_fall_that_only_a_pool_shows_ends_after_three_quiet_windows_in_a_row(life, findings, near):
+    life.window(*findings, acute=False)
+    days = [[near], [], [], [near], [], [], []]
+    assert [life.window(lingering=keys) for keys in days] == [*[None] * 6, "recovered"]

@@ -24,6 +24,7 @@ ENDINGS: dict[Ending, str] = {
 }
 _NEWS_LABELS: dict[News, str] = {"new_fault": "New", "more_severe": "Now critical", "much_deeper": "Much deeper"}
 _MOST_OTHERS = 3
+_BEFORE_AN_EDIT = " (under earlier settings; the present ones apply from the next window)"
 
 
 def describe(incident: Incident, observations: Observations, monitor: Monitor) -> Incident:
@@ -32,18 +33,23 @@ def describe(incident: Incident, observations: Observations, monitor: Monitor) -
         return incident
     fault = incident.faults[0]
     is_seen_now = fault.present and fault.source in observations.evidence
-    if not is_seen_now and incident.summary == fault.finding.text:
+    if not is_seen_now and incident.summary.removesuffix(_BEFORE_AN_EDIT) == fault.finding.text:
         return incident
     written, is_of_window = monitor.calendar.written, fault.source in CHECK_GROUPS
     since = f"{written(fault.since)} ({monitor.timezone})"
     if is_of_window and is_seen_now and fault.last_seen != fault.since:
         since += f", and still so in the window of {written(fault.last_seen)}"
     facts = [("Since", since), *fault.finding.facts]
+    if incident.recovery and incident.recovery.is_reached_by(fault):
+        correction = f"The model was called back to normal on {written(incident.recovery.told_at)}. That did not last"
+        facts.insert(1, ("Correction", f"{correction}, and these figures include windows from before it"))
     if others := _other_breaches(incident, observations, monitor):
         facts.append(("Also", others))
     if is_of_window and is_seen_now:
         facts += _data_facts(incident, observations.windows[fault.last_seen].verdict)
-    return replace(incident, summary=fault.finding.text, facts=tuple(facts))
+    settings = observations.rules.check_settings_digest(fault.finding.key)
+    is_edited = is_of_window and is_seen_now and fault.settings not in ("", settings)
+    return replace(incident, summary=fault.finding.text + _BEFORE_AN_EDIT * is_edited, facts=tuple(facts))
 
 
 def _other_breaches(incident: Incident, observations: Observations, monitor: Monitor) -> str:
@@ -86,7 +92,7 @@ def message_of(incident: Incident, reason: Reason, job: Job) -> Message:
         summary = "runs succeed again" if was_failing else ENDINGS[ending].format(kind=incident.kind)
         since = f"{monitor.calendar.written(incident.began or incident.since)} ({monitor.timezone})"
         facts = [("Reason", incident.closing_reason)] if incident.closing_reason else []
-        facts += [("It was", sentence(incident.summary)), ("From", since)]
+        facts += [("It was", sentence(incident.summary.removesuffix(_BEFORE_AN_EDIT))), ("From", since)]
     return Message(
         key=incident.key,
         state="resolved" if ending else "firing",

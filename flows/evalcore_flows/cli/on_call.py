@@ -14,6 +14,7 @@ from evalcore.core.settings import parse_duration
 from evalcore.job.alert import close_incidents
 from evalcore.job.incidents.deliver import send
 from evalcore.job.incidents.messages import messages_for_test_alert
+from evalcore.job.incidents.removed import stand_in
 from evalcore.job.job import Job
 from evalcore.status import unlisted_open_monitors
 from evalcore.store.monitors import update_monitor
@@ -96,14 +97,12 @@ def close(
 
 def _jobs_to_close(config: Path, names: tuple[str, ...], now: str | None) -> list[Job]:
     """The named jobs, or all. Each has every channel, because one that was told may no longer be in its `notify`."""
-    channels = read_project(config, RESOLVERS).channels
-    jobs = {job.name: replace(job, channels=channels) for job in load_jobs(config, None, now)}
+    jobs = {job.name: replace(job, channels=job.all_channels) for job in load_jobs(config, None, now)}
     if not names:
         return list(jobs.values())
     other = next(iter(jobs.values()))
-    stand_in = other.monitor.model_copy(update={"owner": None, "runbook": None})
     for name in unlisted_open_monitors(list(jobs.values())):
-        jobs[name] = replace(other, name=name, monitor=stand_in, settings_error=None)
+        jobs[name] = stand_in(other, name)
     for name in names:
         if name not in jobs:
             raise InputError(f"No monitor '{name}'. {nearest(name, jobs)}")
