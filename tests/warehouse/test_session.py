@@ -87,3 +87,12 @@ def test_a_roles_stricter_time_limit_stands(postgres_url):
     for given, expected in ("1500", "1500ms"), ("0", "1h"), ("7200000", "1h"):
         with sessions.connect(SecretStr(f"{postgres_url}?options=-c statement_timeout={given}")) as session:
             assert session.rows("SHOW statement_timeout") == [(expected,)]
+
+
+def test_an_accounts_stricter_time_limit_stands_on_mariadb(mariadb):
+    with sa.create_engine(mariadb, poolclass=sa.NullPool).connect() as root:
+        for given, expected in (2, 2), (0, 3600), (7200, 3600):
+            root.exec_driver_sql(f"CREATE USER limited{given}@localhost WITH MAX_STATEMENT_TIME {given}")
+            url = sa.make_url(mariadb).set(username=f"limited{given}", database="information_schema")
+            with sessions.connect(SecretStr(str(url))) as session:
+                assert session.rows("SELECT @@max_statement_time, @@lock_wait_timeout") == [(expected, 60)]
