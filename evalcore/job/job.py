@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import SecretStr
 
@@ -9,6 +10,14 @@ from evalcore.alerts.channels import Channel
 from evalcore.config.monitor import Monitor
 from evalcore.store.database import Store
 from evalcore.store.monitors import BaselineRecord
+
+
+class Variables(Protocol):
+    """Small texts that an orchestrator keeps for all its workers."""
+
+    def get(self, name: str) -> str | None: ...
+
+    def set(self, name: str, value: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Job:
     """Every monitor of the configuration file. Empty if the file has any error, which may hide a monitor or channel."""
     all_channels: dict[str, Channel] = field(default_factory=dict, repr=False)
     """Every channel of the file that loads, for the incidents of a monitor that has been taken out of it."""
+    variables: Variables | None = None
+    """Where an outage of the store is remembered, besides the worker's disk."""
 
     def can_keep(self, baseline: BaselineRecord) -> bool:
         """Whether it is frozen, and was taken from the present `baseline` setting."""

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, CronTriggerTimetable, Param, task
+from airflow.sdk import DAG, CronTriggerTimetable, Param, Variable, task
 from airflow.sdk.exceptions import AirflowFailException
 
 from evalcore.core.errors import InputError
@@ -21,6 +21,15 @@ from evalcore_flows.schedules import Timing, load_timings
 Work = Callable[[Job, dict[str, Any]], Outcome]
 
 _log = logging.getLogger("airflow.task")
+
+
+class _Variables:
+    def get(self, name: str) -> str | None:
+        value: str | None = Variable.get(name, default=None)
+        return value
+
+    def set(self, name: str, value: str) -> None:
+        Variable.set(name, value, description="evalcore's alert about its reporting database")
 
 
 def build_dags(config: str | Path, monitors: Sequence[str] | None = None, **options: Any) -> list[DAG]:
@@ -73,7 +82,7 @@ def _evaluate(config: Path, name: str, work: Work, given: dict[str, Any], schedu
     """The body of each DAG's task. It returns the summary of the run, which Airflow keeps in XCom."""
     try:
         [job] = load_jobs(config, [name], given["now"])
-        outcome = work(replace(job, settings_error=job.settings_error or schedule_error), given)
+        outcome = work(replace(job, settings_error=job.settings_error or schedule_error, variables=_Variables()), given)
         for heading, text in summary(outcome).items():
             _log.info("%s: %s", heading, text)
         raise_failures([outcome])

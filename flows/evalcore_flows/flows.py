@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.runtime import flow_run
+from prefect.variables import Variable
 
 import evalcore_tasks
 from evalcore.config.loading import DEFAULT_CONFIG
@@ -19,6 +21,15 @@ from evalcore_flows.run_summary import raise_failures, summary
 from evalcore_tasks.logs import log_to_prefect
 
 _RUNNER = Runner(steps=evalcore_tasks)
+
+
+class _Variables:
+    def get(self, name: str) -> str | None:
+        value = Variable.get(name)
+        return value if isinstance(value, str) else None
+
+    def set(self, name: str, value: str) -> None:
+        Variable.set(name, value, tags=["evalcore"], overwrite=True)
 
 
 def _named(action: str) -> Callable[[], str]:
@@ -42,7 +53,7 @@ def monitor_flow(
         monitors: The monitors, by name. Default: all.
         now: Act as at this date or time: later rows and labels do not exist.
     """
-    return _each("run", load_jobs(config, monitors, now), _RUNNER.run)
+    return _each("run", [replace(job, variables=_Variables()) for job in load_jobs(config, monitors, now)], _RUNNER.run)
 
 
 @flow(name="evalcore-backfill", flow_run_name=_named("backfill"), persist_result=False)

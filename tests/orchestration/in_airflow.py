@@ -49,6 +49,13 @@ runs = {
     "baseline": run("baseline", "payments"),
     "connections": run("run", "payments", now="2026-02-15"),
 }
+config = Path("dags/manual/evalcore.yaml")
+sound = config.read_text()
+for number, slip in enumerate(["reporting: [", "reporting: [", ""]):
+    os.environ["XDG_STATE_HOME"] = str(Path(f"disk{number}").absolute())
+    config.write_text(sound + slip)
+    assert not DagBag().import_errors
+    run("run", "payments", now="2026-02-15")
 os.environ["AIRFLOW_CONN_WAREHOUSE"] = leaky
 runs["leaky"] = run("baseline", "payments")
 

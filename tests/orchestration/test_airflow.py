@@ -92,6 +92,12 @@ def test_connections_serve_tasks_and_the_plain_command(airflow):
     assert "no connection 'absent'" in airflow.looked_up["absent"]
 
 
+def test_workers_with_new_disks_tell_a_broken_file_once(airflow):
+    told = [each for each in airflow.hook.received if "-store-" in each["key"]]
+    assert [each["state"] for each in told] == ["firing", "resolved"]
+    assert "not valid YAML" in told[0]["summary"]
+
+
 def test_the_log_has_each_step_its_time_and_a_failures_traceback(airflow):
     assert re.search(r"fraud: pull took \d", airflow.log)
     assert re.search(

@@ -2,6 +2,8 @@ import base64
 import gc
 import importlib
 import weakref
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -189,3 +191,17 @@ def test_tasks_can_be_submitted(tasks, scenario):
         )
 
     assert users_own() == 2
+
+
+@pytest.mark.parametrize("slip", ["reporting: [", "  fraud:\n    window: ["], ids=["store", "monitor"])
+def test_workers_with_new_disks_tell_a_broken_file_once(flows, tasks, server, scenario, hook, monkeypatch, slip):
+    scenario.config["monitors"]["fraud"]["notify"] = ["hook"]
+    path = Path(scenario.write_config())
+    sound = path.read_text()
+    broken = sound.replace(slip.split(":")[0] + ":", slip)
+    for today, text in enumerate([sound, broken, broken, sound], 31):
+        monkeypatch.setenv("XDG_STATE_HOME", str(scenario.folder / f"disk{today}"))
+        path.write_text(text)
+        with nullcontext() if text == sound else pytest.raises(InputError, match="not valid YAML"):
+            flows.monitor_flow(str(path), ["fraud"], day(today))
+    assert [each["state"] for each in hook.received] == ["firing", "resolved"]

@@ -1,12 +1,14 @@
 """The alert for a reporting database that cannot be used. With no store to record it in, it is kept in a local file.
 
-A worker whose disk is thrown away after each run loses that file. The alert's key can be derived again, so a channel
-that merges by key still shows one alert, and is sent its end by any worker that is new to the monitor.
+A worker whose disk is thrown away after each run loses that file, so an orchestrator keeps a copy in a variable.
+Without either, the alert's key can be derived again, so a channel that merges by key still shows one alert, and is
+sent its end by any worker that is new to the monitor.
 """
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from evalcore.job.job import Job
 from evalcore.store.database import from_json, to_json
 
 _NO_DISK = OSError, RuntimeError  # the latter if the user has no home folder
+_LONGEST_FAILURE = 2_000  # a Prefect variable holds 5,000 characters
 _log = get_logger(__name__)
 
 
@@ -40,6 +43,12 @@ class _Record:
     store: str
     destinations: list[str]
     outage: Outage
+    config_path: str | None = None
+
+    def is_of(self, job: Job) -> bool:
+        """Whether it has the job's configuration path, or else its store and one of its channels."""
+        shares_a_channel = not _destinations(job).isdisjoint(self.destinations)
+        return self.config_path == str(job.config_path) or (self.store == job.store.location and shares_a_channel)
 
 
 def _digest(text: str) -> str:
@@ -57,7 +66,7 @@ def _find(job: Job) -> tuple[Path, Outage | None]:
     for path in [own, *sorted(folder.glob(f"{job.name}.{'?' * 16}.json"))]:
         with suppress(FileNotFoundError, ValueError):
             record = from_json(_Record, path.read_text("utf-8"))
-            if path == own or (record.store == job.store.location and set(record.destinations) & _destinations(job)):
+            if path == own or record.is_of(job):
                 return path, record.outage
     return own, None
 
@@ -66,8 +75,25 @@ def _destinations(job: Job) -> set[str]:
     return {channel.destination for channel in job.channels.values()}
 
 
+def _variable(job: Job) -> str:
+    return f"evalcore_outage_{_digest(job.name)}"  # Prefect takes no capitals or dots
+
+
+@contextmanager
+def _variable_errors_logged(job: Job) -> Iterator[None]:
+    """An orchestrator that fails too must not hold back the alert."""
+    try:
+        yield
+    except Exception as error:  # each orchestrator raises types of its own
+        _log.info("%s: cannot use the variable %s. %s", job.name, _variable(job), error)
+
+
 def _read(job: Job) -> Outage | None:
-    """None if this disk knows nothing of the monitor."""
+    """None if neither the orchestrator nor this disk knows anything of the monitor."""
+    with _variable_errors_logged(job):
+        text = job.variables.get(_variable(job)) if job.variables else None
+        if text and (record := from_json(_Record, text)).is_of(job):
+            return record.outage
     try:
         return _find(job)[1]
     except _NO_DISK:
@@ -75,10 +101,14 @@ def _read(job: Job) -> Outage | None:
 
 
 def _write(job: Job, outage: Outage) -> None:
+    text = to_json(_Record(job.store.location, sorted(_destinations(job)), outage, str(job.config_path)))
+    if job.variables:
+        with _variable_errors_logged(job):
+            job.variables.set(_variable(job), text)
     try:
         path, _ = _find(job)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(to_json(_Record(job.store.location, sorted(_destinations(job)), outage)), "utf-8")
+        path.write_text(text, "utf-8")
     except _NO_DISK as error:
         _log.info("%s: cannot remember an outage of the store. Set XDG_STATE_HOME. %s", job.name, error)
 
@@ -91,7 +121,7 @@ def _alert(job: Job, failure: str) -> Message:
         monitor=job.name,
         kind="data",
         severity="critical",
-        summary=f"{job.name}: the run failed: {failure}",
+        summary=f"{job.name}: the run failed: {failure[:_LONGEST_FAILURE]}",
         facts=[("Since", f"{job.monitor.calendar.written(job.now)} ({job.monitor.timezone})")],
         opened_at=utc(job.now),
         owner=job.monitor.owner,
