@@ -46,8 +46,8 @@ class BaselineChecker:
     ) -> None:
         self._policy, self._eligibility, self._first, self._frozen = policy, eligibility, first, baseline.frozen
         self._comparer, self._segments = BaselineComparer(policy, baseline, summaries), baseline.pooled.segments
-        ends = np.array([summary.end for summary in summaries[first:] if summary])
-        self._baseline_pending = baseline_pending(baseline, ends - policy.monitor.delay)
+        windows = [summary for summary in summaries[first:] if summary]
+        self._baseline_pending = baseline_pending(baseline, windows, policy.monitor.delay)
 
     def run(self, check: CheckSpec, groups: Sequence[CheckGroup]) -> CheckTable:
         """Return the check's results, and add its findings to the group of each window."""

@@ -7,6 +7,7 @@ import numpy as np
 from evalcore.checks.comparison import BaselineComparison, as_shown
 from evalcore.checks.mcnemar import BalanceCause, balance_cause
 from evalcore.checks.policy import BALANCE_CAUSES, MCNEMAR_CHECK, PSI_CHECK, AlertPolicy, CheckSpec, bad_direction
+from evalcore.checks.positives import after_losing_positives
 from evalcore.checks.summary import MetricSeries
 from evalcore.core.calendar import DAY
 from evalcore.core.formatting import counted, figure, percent, place, roughly, title
@@ -71,6 +72,26 @@ class BreachExplainer:
         row_range = self.check.test.variance_function.row_range(reference.level[series], reference.dispersion[series])
         return bool(pending and change < reference.min_effect[series] + pending * row_range)
 
+    def lost_positives(self, cell: Cell, windows: Ints) -> str | None:
+        """Where only positives are logged, say so if a loss of their labels alone would give the change."""
+        if not (self.policy.monitor.logs_only_positives and self.check.metric.needs_labels):
+            return None
+        prevalence, recall, specificity = (
+            self.before_and_now((name, ALL), cell[1], windows) for name in BALANCE_CAUSES
+        )
+        reference, change = self.comparison.reference, self.comparison.change
+        level = reference.level[cell[1:]]
+        expected = after_losing_positives(self.check.name, level, prevalence, recall[0], specificity[0])
+        explained = (expected - level) / (change.mean[cell] - level)
+        unexplained = (1 - explained) * abs(change.mean[cell] - level)
+        tolerance = max(reference.min_effect[cell[1:]], parameters.UNEXPLAINED_Z * change.difference_error[cell])
+        if not (prevalence[1] < prevalence[0] and explained > 0.5 and unexplained < tolerance):
+            return None
+        return (
+            f"fewer positive labels ({percent(prevalence[0])} to {percent(prevalence[1])} of the rows) are enough to "
+            "explain this, so labels may have been lost"
+        )
+
     def effect(self, cell: Cell) -> tuple[float, float]:
         """Return how much worse the metric is since its change, and the lower end of that amount's 95% interval."""
         level, mean = self.comparison.reference.level[cell[1:]], self.comparison.change.mean[cell]
@@ -98,6 +119,8 @@ class Breach:
         self._prefix = f"in {place(self._series.segments[self._segment])}, " if self._segment else ""
         self._confused = self._summaries[-1].notes.get("confused") if self._check.metric.needs_labels else None
         self._cause = explainer.cause(cell, self._windows)
+        self._lost_positives = explainer.lost_positives(cell, self._windows)
+        self._is_harm = not self._lost_positives and (self._cause is None or self._cause.is_harm)
 
     @property
     def horizon(self) -> int | None:
@@ -108,9 +131,9 @@ class Breach:
         return next(summary.start for index in searched if (summary := self._series.summaries[index]))
 
     def finding(self) -> Finding:
-        """Return the finding in brief. A shift of the balance that more errors did not cause is only a warning."""
+        """Return the finding in brief. A change that more errors did not cause, or need not have, is a warning."""
         key = finding_key(self._check.name, self._series.segments[self._segment])
-        pages = self._check.pages and (self._cause is None or self._cause.is_harm)
+        pages = self._check.pages and self._is_harm
         text, since = self._prefix + self._text(with_interval=False), self._summaries[0].start
         return Finding(key, "critical" if pages else "warning", text, since, [], *self._explainer.effect(self._cell))
 
@@ -153,11 +176,12 @@ class Breach:
         before, now, low, high = (figure(as_shown(check, value), beside=level) for value in (level, mean, *ends))
         text = f"{title(*self._key)} {'rose' if mean > level else 'fell'} from {usual}{before} to {now}"
         text += f" (95% interval {low} to {high})" if with_interval else ""
-        return f"{text}: {self._cause.text}" if self._cause else text
+        why = self._lost_positives or (self._cause and self._cause.text)
+        return f"{text}: {why}" if why else text
 
     def _cost(self) -> str | None:
         """Say how many more errors a day the change makes, and what they cost if the monitor has `costs`."""
-        if not self._check.metric.needs_labels or (self._cause and not self._cause.is_harm):
+        if not self._check.metric.needs_labels or not self._is_harm:
             return None
         monitor, extra = self._policy.monitor, {}
         days = sum(summary.end - summary.start for summary in self._summaries) / DAY
@@ -196,7 +220,8 @@ class Breach:
     def _likely_cause(self) -> str | None:
         """Say whether the scores alone foretold the fall. A broken feature can look either way, so both name it."""
         estimate = next((check.metric for check in self._policy.checks if check.estimate_error), None)
-        if not (estimate and estimate.estimate_of) or not self._check.metric.needs_labels or self._cause:
+        has_cause = self._cause or self._lost_positives
+        if not (estimate and estimate.estimate_of) or not self._check.metric.needs_labels or has_cause:
             return None
         real, estimated = (self._before_and_now(name) for name in (estimate.estimate_of, estimate.name))
         fall, estimated_fall = real[0] - real[1], estimated[0] - estimated[1]

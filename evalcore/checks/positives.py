@@ -1,10 +1,11 @@
-"""Whether labels have stopped where only positives are logged, so that a missing label looks like a negative."""
+"""Lost labels where only positives are logged, so that a missing label looks like a negative."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betainc
 
+from evalcore.checks.policy import MCNEMAR_CHECK
 from evalcore.detection import parameters
 from evalcore.detection.rolling import TrailingSums
 from evalcore.metrics.arrays import Floats
@@ -40,6 +41,22 @@ def positives_shortfall(recent: Floats, healthy: Floats, level: float) -> Shortf
             if (p := float(betainc(shape, count + 1, shape / (shape + rate * rows)))) < level:
                 return Shortfall(p, span, count, rate * rows)
     return Shortfall(1.0, 1, recent[-1, 0], rate * recent[-1, 1])
+
+
+def after_losing_positives(check: str, level: float, prevalence: Floats, recall: float, specificity: float) -> float:
+    """Return what a check would measure of an unchanged model, if random positives were counted as negatives.
+
+    `prevalence` holds the baseline's value and the present one. The other figures are the baseline's, and `level` is
+    the check's own. The result is NaN for a check that this says nothing about.
+    """
+    before, now = map(float, prevalence)
+    negatives, lost = 1 - before, before - now
+    misses, false_alarms = now * (1 - recall), negatives * (1 - specificity) + lost * recall
+    return {
+        "specificity": 1 - false_alarms / (negatives + lost),
+        MCNEMAR_CHECK: misses / (misses + false_alarms),
+        "roc_auc": (negatives * level + lost / 2) / (negatives + lost),
+    }.get(check, np.nan)
 
 
 def _relative_variance(healthy: Floats, rate: float) -> float:

@@ -83,9 +83,11 @@ AUXILIARY_PENALTY_Z = 0.2  # the checked metric's evidence is lowered by this, t
 # Labels
 MAX_PENDING_LABELS = 0.25  # checks wait while the labels to come exceed this part of the rarest class
 MISSING_LABELS_Z = 2.0  # the Poisson noise that is allowed in the number of labels that never come
+OLDEST_WINDOWS_SHARE = 1 / 3  # the part of an unfrozen baseline's windows that shows where its labels level off
 MIN_COVERAGE_FALL = 0.3  # the part of the usual labels that must be missing for a breach
 RECENT_COVERAGE_FACTOR = 3  # recent coverage is the usual one where it is this many times the baseline's
 MAX_POSITIVES_SHARE = 0.5  # where only positives are logged, fewer than this part of the usual ones is a breach
+UNEXPLAINED_Z = 3.0  # a change is the model's if lost positives leave this many standard errors of it unexplained
 PRIOR_RATE_VARIANCE = 0.25  # the guess at the squared relative variation of their rate, which counts as one window
 
 # Data checks

@@ -123,7 +123,7 @@ def _observe_run(
         return Observations().with_findings(RUN, [finding], job.now)
     windows = unwritten.windows if unwritten else []
     observations = observe(connection, job, windows, until=job.now)
-    faults = monitor_faults(connection, job, windows, unwritten.new_labels if unwritten else 0)
+    faults = monitor_faults(connection, job, unwritten)
     observations = observations.with_findings(WATCHDOG, faults, job.now)
     return observations if unwritten else observations.with_findings(RUN, [], job.now)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from evalcore.checks.label_lag import LabelLag
 from evalcore.checks.summary import WindowSummary
 from evalcore.checks.verdicts import BatchVerdicts, run_checks
 from evalcore.core.verdict import JudgedWindow
@@ -28,6 +29,8 @@ class CheckedBatch:
     """The windows that keep their figures and have new verdicts."""
     revision: int
     """Of the stored windows that it was judged with."""
+    past_lag: LabelLag | None = field(repr=False)
+    """How soon labels have come, if that was learned with this batch."""
 
     @property
     def windows(self) -> list[JudgedWindow]:
@@ -37,11 +40,6 @@ class CheckedBatch:
             JudgedWindow(*self.batch.windows[index].span, definition, policy, baseline_id, self.checks.verdicts[index])
             for index in sorted(self.replaced + self.rejudged)
         ]
-
-    @property
-    def new_labels(self) -> float:
-        """How many labels its windows have gained."""
-        return sum(self.reads[index].new_labels for index in self.replaced)
 
 
 def compare_with_baseline(
@@ -56,5 +54,13 @@ def compare_with_baseline(
     checks = run_checks(batch.policy, batch.baseline, series, history.verdicts, quality.results, quality.pending_labels)
     rejudged = [index for index in history.stored if index not in history.of_other_definition]
     return CheckedBatch(
-        batch, measured.pulled.reads, measured.metrics, summaries, checks, list(fresh), rejudged, history.revision
+        batch,
+        measured.pulled.reads,
+        measured.metrics,
+        summaries,
+        checks,
+        list(fresh),
+        rejudged,
+        history.revision,
+        history.past_lag,
     )

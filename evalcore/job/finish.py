@@ -1,18 +1,21 @@
 """The finish step: record that a run has ended, and how."""
 
 from evalcore.job.job import Job
+from evalcore.job.label_watch import present_lag
 from evalcore.job.plan import Plan
 from evalcore.store import ledger, tables
-from evalcore.store.monitors import save_state, update_monitor
+from evalcore.store.database import to_json
+from evalcore.store.monitors import monitor_state, save_state, update_monitor
 
 
 def finish(job: Job, plan: Plan) -> None:
-    """Record a run that has written all its batches, and stop watching the windows that can no longer change."""
+    """Record a run that has written all its batches, and the labels that it saw. Stop watching settled windows."""
     with job.store.writing() as connection:
         settled = [{"start": start, "settled": True} for start in plan.settled]
         ledger.update_windows(connection, tables.ledger, job.name, settled)
         first_window = {} if plan.runs_from is None else {"runs_from": plan.runs_from}
-        save_state(connection, job.name, last_run_at=job.now, last_error=None, **first_window)
+        lag = to_json(present_lag(connection, job, monitor_state(connection, job.name)))
+        save_state(connection, job.name, last_run_at=job.now, last_error=None, label_arrivals=lag, **first_window)
 
 
 def record_failure(job: Job, error: str) -> None:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from evalcore.checks.label_lag import LabelLag
 from evalcore.checks.summary import WindowSummary
 from evalcore.core.calendar import Span
 from evalcore.core.errors import EvalcoreError
 from evalcore.core.verdict import Verdict
 from evalcore.job.job import Job
+from evalcore.job.label_watch import past_lag
 from evalcore.job.pull import PullResult
 from evalcore.job.record.comparable import Comparability
 from evalcore.job.windows.batches import Batch
@@ -28,6 +30,8 @@ class WindowHistory:
     """Those of them that were measured under another definition. They count as evidence, but keep their verdicts."""
     revision: int
     """How often the monitor's windows had been written when these were read."""
+    past_lag: LabelLag | None = field(repr=False)
+    """How soon labels have come, if this batch is the one to learn that from their times."""
 
 
 def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
@@ -47,7 +51,7 @@ def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
         max([batch.edges[0], *[end for _, end in own.values()]]),
     )
     with job.store.reading() as connection:
-        revision = monitor_state(connection, job.name).revision
+        state = monitor_state(connection, job.name)
         rows = stored_summaries(connection, job.name, (start, until))
     if not all(span in rows for span in own.values()):
         raise EvalcoreError("another run has replaced these windows under other settings")
@@ -72,7 +76,8 @@ def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
         of_other_definition={
             index for index, span in own.items() if rows[span].definition != batch.settings.definition
         },
-        revision=revision,
+        revision=state.revision,
+        past_lag=past_lag(job, batch, state),
     )
 
 

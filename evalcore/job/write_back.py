@@ -9,7 +9,6 @@ from evalcore.core.logs import get_logger
 from evalcore.core.spans import merged_spans
 from evalcore.core.verdict import CHECK_GROUPS
 from evalcore.job.compare_with_baseline import CheckedBatch
-from evalcore.job.incidents.watchdog import record_label_arrival
 from evalcore.job.job import Job
 from evalcore.sinks.base import Rejudged, Sink, WindowResults
 from evalcore.sinks.rows import GroupColumns, texts, timestamps
@@ -17,7 +16,7 @@ from evalcore.sinks.sql_tables import SqlTables
 from evalcore.store import ledger, tables
 from evalcore.store.backends.base import Columns
 from evalcore.store.database import to_json
-from evalcore.store.monitors import begin_runs_by, save_backfill_progress, save_classes
+from evalcore.store.monitors import begin_runs_by, monitor_state, save_backfill_progress, save_classes, save_state
 
 _log = get_logger(__name__)
 
@@ -39,7 +38,8 @@ def write_back(job: Job, checked: CheckedBatch) -> None:
         if batch.run and batch.run.first_window is not None:
             begin_runs_by(connection, name, batch.run.first_window)
         # If this backfill is killed, a run fills the rest of a longer window that it has replaced.
-        if replaced and replaced[-1][1] > tasks[-1].end:
+        # Before the first run nothing is set, since that run finds where to begin for itself.
+        if replaced and replaced[-1][1] > tasks[-1].end and monitor_state(connection, name).runs_from is not None:
             begin_runs_by(connection, name, tasks[-1].end)
         sink: Sink = SqlTables(connection, job.store.backend)
         sink.publish(WindowResults(name, replaced, rejudged, rows))
@@ -50,8 +50,8 @@ def write_back(job: Job, checked: CheckedBatch) -> None:
         _update_kept_entries(connection, name, checked, is_current)
         ledger.mark_unjudged(connection, name, batch.edges[-1])
         save_classes(connection, name, settings.definition, batch.context.classes)
-        if new_labels := checked.new_labels:
-            record_label_arrival(connection, job, new_labels, checked.windows[-1])
+        if checked.past_lag:
+            save_state(connection, name, label_arrivals=to_json(checked.past_lag))
         if batch.progress and checked.reads:
             done = tasks[max(checked.reads)].end
             save_backfill_progress(

@@ -36,7 +36,7 @@ class MonitorState:
     owner: str | None = None
     """The configuration that the monitor belongs to, as JSON."""
     label_arrivals: str | None = None
-    """How regularly its labels come, as JSON."""
+    """How soon its labels usually come, as JSON."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class LabelSource:
         self.prediction_key = predictions.join_key(prediction_id, self.id_types[1])
         self.key, self.logged_id = labels.join_key(source.id, self.id_types[0]), sources.labels[source.id]
         self._id_filter = [self.key.between(*ids)] if ids else []
-        self._actual, self._comparable = labels.outcome(source.actual), labels.comparable_outcome(source.actual)
+        self.actual, self._comparable = labels.outcome(source.actual), labels.comparable_outcome(source.actual)
 
     def select(self, *columns: Sql) -> Select:
         """Select from every row that holds a label."""
@@ -46,12 +46,12 @@ class LabelSource:
 
     def as_logged(self) -> sa.Subquery:
         """Select `join_id` and `actual` as they are, which is right only if no id has two labels."""
-        return self.select(self.key.label("join_id"), self._actual.label("actual")).subquery()
+        return self.select(self.key.label("join_id"), self.actual.label("actual")).subquery()
 
     def latest(self, predictions: Sequence[Sql]) -> sa.Subquery:
         """Select a row for each `join_id`: its latest label as `actual`, and `conflict` if the latest disagree."""
         time_column = self._sources.label_time_column
-        columns = [self.key.label("join_id"), self._actual.label("actual"), self._comparable.label("normalized")]
+        columns = [self.key.label("join_id"), self.actual.label("actual"), self._comparable.label("normalized")]
         if time_column:
             newest_first = sa.func.coalesce(time_column.seconds, number(_BEFORE_ANY_TIME)).desc()
             columns.append(sa.func.rank().over(partition_by=self.key, order_by=newest_first).label("place"))

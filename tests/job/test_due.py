@@ -113,4 +113,4 @@ def test_the_queries_of_a_run_do_not_grow_with_its_windows(workspace, other, rng
         sa.event.remove(sa.Engine, "before_cursor_execute", count)
     one, hundred, idle = counts
     assert hundred["duckdb"] <= one["duckdb"] + 3 and hundred["sqlite"] <= one["sqlite"] + 3
-    assert idle["duckdb"] < one["duckdb"] and idle["sqlite"] < 35
+    assert idle["duckdb"] < one["duckdb"] and idle["sqlite"] < 40

@@ -206,6 +206,16 @@ def test_a_kill_while_windows_are_being_shortened_leaves_no_hole(workspace, batc
     assert column(workspace, "n_predictions") == [400] * 7 + [2800]
 
 
+def test_a_backfill_before_the_first_run_does_not_set_where_runs_begin(workspace, batches_of):
+    workspace.add(ROWS, window="week")
+    backfill(workspace, 11, 18, now=18)
+    workspace.config["monitors"]["m"]["window"] = "day"
+    batches_of(3)
+    backfill(workspace, 11, 18, now=18)
+    run(workspace, 18)
+    assert column(workspace, "n_predictions") == [400] * 18
+
+
 def test_a_run_fills_what_a_killed_backfill_left_of_a_window_before_its_first(workspace, batches_of):
     workspace.add(ROWS, window="week", baseline={"start": day(4), "end": day(11)})
     backfill(workspace, 4, 11, now=18)

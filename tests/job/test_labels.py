@@ -54,7 +54,7 @@ def test_labels_that_never_come_do_not_hide_a_fall_until_the_baseline_is_frozen(
     add_with_labels(workspace, rows, rows[["id", "label"]].sample(frac=0.8, random_state=0), baseline=FORTNIGHT)
     workspace.config["monitors"]["m"] |= {"label_delay": "16d", "notify": ["hook"]}
     run(workspace, 18)
-    assert workspace.statuses("roc_auc") == ["unknown"] * 2 + ["breach"] * 2
+    assert workspace.statuses("roc_auc") == ["ok"] * 2 + ["breach"] * 2
     assert [message["severity"] for message in hook.received] == ["critical"]
 
 
@@ -143,3 +143,25 @@ def test_outcomes_that_change_places_restate_the_window(workspace, rng):
     swapped = np.where(rows.id % 20 < 2, rows.id ^ 1, rows.id)
     workspace.save("m", rows.assign(label=rows.label.to_numpy()[swapped]))
     assert run(workspace, 12).windows.total() == 12
+
+
+@pytest.mark.parametrize("auc", [0.9, 0.6])
+def test_labels_that_never_come_do_not_delay_the_verdict_on_a_young_baseline(workspace, rng, hook, auc):
+    rows = binary(rng, [1000] * 22, [0.9] * 19 + [auc] * 3)
+    labels = late_labels(rows, 1, 1)[rng.random(len(rows)) < 0.7]
+    add_with_labels(workspace, rows, labels, baseline=FORTNIGHT, notify=["hook"])
+    run(workspace, 22)
+    assert workspace.statuses("roc_auc")[-2:] == ["ok" if auc == 0.9 else "breach", "unknown"]
+    assert [message["severity"] for message in hook.received] == ["critical"] * (auc < 0.9)
+
+
+@pytest.mark.parametrize("auc", [0.9, 0.75])
+def test_lost_positives_page_as_the_models_fault_only_if_they_cannot_explain_the_fall(workspace, rng, hook, auc):
+    rows = binary(rng, [3000] * 24, [0.9] * 18 + [auc] * 6)
+    is_lost = (rows.id >= 18 * 3000) & (rng.random(len(rows)) < 0.35)
+    labels = late_labels(rows[(rows.label == 1) & ~is_lost])
+    add_with_labels(workspace, rows, labels, "negative", baseline=FORTNIGHT, label_delay="2d", notify=["hook"])
+    run(workspace, 24)
+    [message] = hook.received
+    assert message["severity"] == ("warning" if auc == 0.9 else "critical")
+    assert ("labels may have been lost" in message["summary"]) == (auc == 0.9)

@@ -2,51 +2,9 @@
 
 import pytest
 
-from evalcore.checks.label_arrivals import LabelArrivals
-from evalcore.core.calendar import DAY, HOUR
-from support.operations import FORTNIGHT, add_with_labels, backfill, days, late_labels, run, states
+from evalcore.store.monitors import update_monitor
+from support.operations import FORTNIGHT, add_with_labels, backfill, days, job_of, late_labels, run, states
 from support.simulation import START, binary
-
-
-def first_alarm(arrives, step, until=120 * DAY, labels=100):
-    """The day on which runs every `step` seconds first find that labels have stopped."""
-    arrivals = LabelArrivals()
-    for now in range(step, until, step):
-        if arrives(now):
-            arrivals = arrivals.after(now, labels, now - step)
-        elif arrivals.have_stopped(now):
-            return now / DAY
-    return None
-
-
-RHYTHMS = {
-    "always": lambda now: True,
-    "office hours": lambda now: now // DAY % 7 < 5 and 9 <= now // HOUR % 24 < 17,
-    "nightly": lambda now: now % DAY == 0,
-    "weekly": lambda now: now % (7 * DAY) == 0,
-    "every 30 days": lambda now: now % (30 * DAY) == 0,
-}
-
-
-@pytest.mark.parametrize("rhythm", RHYTHMS)
-def test_labels_that_keep_their_rhythm_raise_no_alarm(rhythm):
-    assert first_alarm(RHYTHMS[rhythm], HOUR) is None
-
-
-@pytest.mark.parametrize(("rhythm", "within"), [("always", 3.1), ("office hours", 4.1), ("weekly", 11)])
-def test_labels_that_stop_are_missed_by_their_own_rhythm(rhythm, within):
-    assert 60 < first_alarm(lambda now: now < 60 * DAY and RHYTHMS[rhythm](now), HOUR) <= 60 + within
-
-
-def test_one_outage_does_not_hide_the_next():
-    arrivals = LabelArrivals()
-    for number in [*range(1, 10), *range(25, 30)]:
-        arrivals = arrivals.after(number * DAY, 100, (number - 1) * DAY)
-    assert arrivals.have_stopped(33 * DAY)
-
-
-def test_labels_that_are_rare_may_pause():
-    assert first_alarm(lambda now: now < 10 * DAY or now > 20 * DAY, DAY, labels=1) is None
 
 
 @pytest.mark.parametrize("missing", ["unlabelled", "negative"])
@@ -55,12 +13,12 @@ def test_labels_that_stop_are_told_once_and_their_return_too(workspace, rng, hoo
     labels = late_labels(rows if missing == "unlabelled" else rows[rows.label == 1], 1, 1)
     settings = {"baseline": FORTNIGHT, "notify": ["hook"]}
     add_with_labels(workspace, rows, labels[labels.decided < START + days(20)], missing, **settings)
-    for now in range(16, 24):
+    for now in range(16, 23):
         run(workspace, now)
     assert hook.received == []
-    for now in (24, 25):
+    for now in (23, 24, 25):
         run(workspace, now)
-    assert "no new label has come since 2026-01-21" in hook.received[0]["summary"]
+    assert "the rows since 2026-01-20 have no " in hook.received[0]["summary"]
     add_with_labels(workspace, rows, labels, missing, **settings)
     run(workspace, 26)
     assert states(hook) == ["firing", "resolved"]
@@ -121,4 +79,56 @@ def test_labels_that_came_at_once_are_missed_though_runs_are_rare(workspace, rng
     for now in runs:
         run(workspace, now)
     [message] = hook.received
-    assert "no new label has come" in message["summary"]
+    assert "labels have stopped" in message["summary"]
+
+
+@pytest.mark.parametrize("missing", ["unlabelled", "negative"])
+def test_the_first_run_knows_the_lag_from_the_times_of_the_labels(workspace, rng, hook, missing):
+    rows = binary(rng, [300] * 32)
+    labels = late_labels(rows if missing == "unlabelled" else rows[rows.label == 1], 1, 1)
+    add_with_labels(
+        workspace, rows, labels[labels.decided < START + days(22)], missing, baseline=FORTNIGHT, notify=["hook"]
+    )
+    run(workspace, 32)
+    [message] = hook.received
+    assert "the rows since 2026-01-22 have no " in message["summary"]
+
+
+def test_the_times_of_the_labels_are_read_once_and_not_by_a_backfill(workspace, rng, caplog):
+    rows = binary(rng, [100] * 20)
+    add_with_labels(workspace, rows, late_labels(rows), baseline=FORTNIGHT)
+    caplog.set_level("DEBUG", "evalcore")
+    backfill(workspace, 14, 16, now=17)
+    assert "period_index" not in caplog.text
+    for now in (18, 19, 19):
+        run(workspace, now)
+    assert sum("period_index" in message for message in caplog.messages) == 1
+
+
+def test_labels_that_are_dated_daily_and_loaded_weekly_are_no_fault(workspace, rng, hook):
+    rows = binary(rng, [300] * 30)
+    labels = late_labels(rows, 0, 0)
+    for now in (20, 21, 22, 25, 27, 28):
+        loaded = labels[labels.decided < START + days(now // 7 * 7)]
+        add_with_labels(workspace, rows, loaded, baseline=FORTNIGHT, notify=["hook"])
+        run(workspace, now)
+    assert hook.received == []
+
+
+def test_logging_only_positives_from_now_on_is_no_loss_of_labels(workspace, rng, hook):
+    rows = binary(rng, [300] * 30)
+    add_with_labels(workspace, rows, late_labels(rows, 0, 0), notify=["hook"])
+    for now in (16, 17, 18):
+        run(workspace, now)
+    add_with_labels(workspace, rows, late_labels(rows, 0, 0), "negative", notify=["hook"])
+    run(workspace, 30)
+    assert hook.received == []
+
+
+def test_the_record_of_pauses_that_was_stored_before_is_passed_over(workspace, rng, hook):
+    workspace.add(binary(rng, [100] * 17), baseline=FORTNIGHT, notify=["hook"])
+    run(workspace, 16)
+    old = '{"last_at": 1768608000, "recent": [[86400, 100.0]], "pauses": [[0, 1768608000]], "up_to_date_at": []}'
+    update_monitor(job_of(workspace, 16).store, "m", label_arrivals=old)
+    run(workspace, 17)
+    assert hook.received == []

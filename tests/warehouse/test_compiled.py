@@ -17,6 +17,7 @@ from evalcore.store.backends import backend_for
 from evalcore.store.migrations.versions import format_1, format_2
 from evalcore.warehouse import scan, session
 from evalcore.warehouse.dialects import dialect_for
+from evalcore.warehouse.label_times import label_times
 from support.reference import assert_daily
 from support.scanning import Source, labels_in, monitor_of
 from support.simulation import day
@@ -61,6 +62,8 @@ def test_every_query(translated, rows, kind, monkeypatch):
     assert_daily(source.whole(), rows)
     assert len(set(source.fingerprints())) == 2
     assert source.scan(fingerprint=True).fingerprints == source.fingerprints()
+    counts = source.ask(lambda *asked: label_times(*asked, source.scan_range.edges, by_class=True))
+    assert {count[:2] for count in counts} == {(0, 0), (1, 1)}
     monkeypatch.setattr(scan, "MOST_EXACT_ROWS", 10)
     monkeypatch.setattr("evalcore.warehouse.binning.MOST_SEGMENT_VALUES", 5)
     assert_daily(Source(translated.url, monitor, day(0), day(1)).whole(), rows[:60])
