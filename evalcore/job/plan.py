@@ -197,11 +197,11 @@ class _Planner:
         for definition in {task.settings.definition for task in tasks}:
             sizes |= self.stats[definition].sizes(task.span for task in tasks if task.settings.definition == definition)
         replacing = {task.start for task in tasks if task.span in self.stored and not allow_loss}
-        counts = {task.start: WindowCounts() for task in tasks if task.start >= (self.record.end or task.start)}
+        counts: dict[int, WindowCounts] = {}
         if replacing:
             with self.job.store.reading() as connection:
                 stored = stored_counts(connection, self.job.name, (min(replacing), max(replacing) + 1))
-            counts |= {start: each for start, each in stored.items() if start in replacing}
+            counts = {start: each for start, each in stored.items() if start in replacing}
         return [replace(task, rows=sizes[task.start], stored=counts.get(task.start)) for task in tasks]
 
     def without_purged(self, tasks: Sequence[WindowTask]) -> list[WindowTask]:

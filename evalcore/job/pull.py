@@ -32,8 +32,6 @@ class WindowRead:
     fingerprint: str | None
     """The checksum of the rows that were scanned, if one was asked for and could be had."""
     loss: Loss
-    new_labels: float
-    """The labels that have come since the last read. A backfill of windows that were never stored finds none."""
 
     @property
     def is_poorer(self) -> bool:
@@ -108,11 +106,9 @@ def _pull(
     only_positive = context.classes[1] if sources.monitor.logs_only_positives else None
     reads = {}
     for index, counts in _window_counts(aggregates, window_edges(tasks), context.classes).items():
-        loss, new_labels = Loss(), 0.0
-        if stored := tasks[index].stored:
-            loss = loss_between(stored, counts, only_positive)
-            new_labels = max(counts.logged_labels(only_positive) - stored.logged_labels(only_positive), 0)
-        reads[index] = WindowRead(checksums.get(index), loss, new_labels)
+        stored = tasks[index].stored
+        loss = loss_between(stored, counts, only_positive) if stored else Loss()
+        reads[index] = WindowRead(checksums.get(index), loss)
     poorer = [index for index, read in reads.items() if read.is_poorer]
     if len(poorer) == len(reads):
         return PullResult(reads, None)

@@ -29,7 +29,7 @@ _VARYING = {"n_varying_scores": ("scores", "n_predictions"), "n_varying_labels":
 
 @dataclass(frozen=True)
 class WindowCounts:
-    rows: Mapping[str, float] = field(default_factory=lambda: dict.fromkeys(ROW_COUNTS, 0))
+    rows: Mapping[str, float]
     """The defined values of the window's profile, which include those named in `ROW_COUNTS`."""
     classes: Mapping[str, float] = field(default_factory=dict)
     """The labelled rows of each actual class."""

@@ -55,10 +55,7 @@ class WindowTask:
     fingerprint: bool = False
     """Whether its scan must also give a checksum, by which later runs notice changes."""
     stored: WindowCounts | None = None
-    """The counts of the stored window that it replaces, which the scan must not fall short of.
-
-    They are empty for a window after the last stored one, and None where there is nothing to compare with.
-    """
+    """The counts of the stored window that it replaces, which the scan must not fall short of."""
 
     @property
     def span(self) -> Span:
