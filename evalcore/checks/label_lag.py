@@ -15,6 +15,7 @@ from evalcore.checks.lag_curves import (
     WindowLabels,
     age_with_most_labels,
     count_behind,
+    delayed,
     envelope,
     fit_curve,
     rising,
@@ -72,8 +73,9 @@ class Shortfall:
 class LabelLag:
     """What is known of a monitor's labels. Times are seconds since 1970, and lengths are seconds."""
 
-    counted: str = ""
-    """Names the windows' length and the labels that count. What was learned holds for no others."""
+    only_positives: bool = False
+    """Which labels count. What was learned holds for no others."""
+    window_length: int = 0
     usual: list[Looks] = field(default_factory=list)
     labelled_until: int = 0
     """Up to where the windows had most of their labels at the first look on trial, or else at the last one learned."""
@@ -91,6 +93,19 @@ class LabelLag:
     """From the start of the last fault to its end. Those windows may never get their labels, so they teach nothing."""
     has_read_times: bool = False
     """Whether the past has been learned from `labels.time`."""
+
+    def under(self, settings: LagSettings) -> "LabelLag":
+        """What still holds after an edit of the settings.
+
+        A window's age counts from its end, so in another calendar the usual labels may come one old window later.
+        """
+        length = settings.calendar.length
+        if self.only_positives != settings.only_positives or not self.window_length:
+            return LabelLag(settings.only_positives, length)
+        if self.window_length == length:
+            return self
+        usual = [replace(looks, low=delayed(looks.low, self.window_length)) for looks in self.usual]
+        return replace(self, window_length=length, usual=usual)
 
     def after(
         self, now: int, windows: Sequence[WindowLabels], settings: LagSettings, by_run: bool = True

@@ -69,6 +69,12 @@ def share_at(curve: Sequence[float], age: float) -> float:
     return curve[min(bisect_right(AGES, age), len(curve)) - 1] if curve and age >= 0 else 0.0
 
 
+def delayed(curve: Curve, seconds: int) -> Curve:
+    """The curve of labels that all come so much later."""
+    lowest, oldest = rising(curve), AGES[len(curve) - 1] + seconds
+    return [share_at(lowest, age - seconds) for age in AGES[: bisect_right(AGES, oldest) + 1]] if curve else []
+
+
 def age_with_most_labels(curve: Sequence[float]) -> int:
     """The age by which a rising curve has most of the labels that it will get."""
     return next((age for age, share in zip(AGES, curve, strict=False) if share >= MOST_LABELS * curve[-1]), 0)

@@ -89,7 +89,7 @@ def past_lag(job: Job, batch: "Batch", state: MonitorState) -> LabelLag | None:
     for count in counts:
         if positive is None or normalize_label(count.actual) == normalize_label(positive):
             given[count.period][count.window] += count.rows
-    lag, labels = LabelLag(stored.counted), [0] * len(sizes)
+    lag, labels = LabelLag().under(settings), [0] * len(sizes)
     for now, new in zip(looks[1:-1], given, strict=False):
         labels = [earlier + more for earlier, more in zip(labels, new, strict=True)]
         windows = [WindowLabels(*span, *each) for span, *each in zip(pairwise(edges), sizes, labels, strict=True)]
@@ -98,9 +98,7 @@ def past_lag(job: Job, batch: "Batch", state: MonitorState) -> LabelLag | None:
 
 
 def _stored_lag(job: Job, state: MonitorState) -> LabelLag:
-    counted = f"{job.monitor.calendar.length} {'positives' if job.monitor.logs_only_positives else 'all'}"
-    stored = from_json(LabelLag, state.label_arrivals or "{}")
-    return stored if stored.counted == counted else LabelLag(counted)
+    return from_json(LabelLag, state.label_arrivals or "{}").under(_settings(job))
 
 
 def _settings(job: Job) -> LagSettings:

@@ -140,13 +140,16 @@ def _class_losses(stored: WindowCounts, read: WindowCounts, replaced: float) -> 
 
 
 def _segment_losses(stored: WindowCounts, read: WindowCounts, replaced: float) -> Iterator[tuple[float, str]]:
-    """The loss of a segment value whose rows are mostly gone, and of a segment column that has become NULL."""
+    """The loss of a segment value whose rows are mostly gone, and of a segment column that has become NULL.
+
+    While a window awaits labels, to keep it as it is for the sake of one small value would cost more than it saves.
+    """
     fewer_rows = max(stored.rows["n_predictions"] - read.rows["n_predictions"], 0)
     for column in {column for column, _ in stored.segments} & {column for column, _ in read.segments}:
         had, has = ({value: n for (its, value), n in each.segments.items() if its == column} for each in (stored, read))
         for value, rows in had.items():
             lost = min(rows - has.get(value, 0), fewer_rows - replaced)  # rows that moved to another value are there
-            if lost > _MOST_CORRECTED_SHARE * rows and lost >= _LEAST_ERASED_ROWS:
+            if lost > _MOST_CORRECTED_SHARE * rows and lost >= _LEAST_ERASED_ROWS and not stored.rows["n_unlabelled"]:
                 yield lost / rows, "rows of a segment"
         had_values, has_values = (sum(each.values()) - each.get(NULL, 0) for each in (had, has))
         yield _share_of_part(had_values - has_values - fewer_rows, had_values), "segment values"

@@ -221,3 +221,13 @@ def test_a_doubled_load_with_no_id_is_mended_but_half_of_it_is_no_copy(workspace
         workspace.save("m", loaded)
         run(workspace, 4) if command == "run" else backfill(workspace, 0, 4, now=4)
         assert column(workspace, "n_predictions") == [200] * 4
+
+
+def test_a_small_segment_value_that_was_erased_holds_no_labels_back(workspace, rng):
+    rows = binary(rng, [1000])
+    rows["shop"] = rows.id % 50 == 0
+    add_with_labels(workspace, rows, rows[["id", "label"]][:5], segments=["shop"])
+    run(workspace, 1)
+    add_with_labels(workspace, rows[~rows.shop], rows[["id", "label"]], segments=["shop"])
+    run(workspace, 2)
+    assert column(workspace, "n_labelled")[0] == 980

@@ -132,3 +132,18 @@ def test_the_record_of_pauses_that_was_stored_before_is_passed_over(workspace, r
     update_monitor(job_of(workspace, 16).store, "m", label_arrivals=old)
     run(workspace, 17)
     assert hook.received == []
+
+
+def test_stopped_labels_stay_a_fault_in_a_new_calendar_until_they_return(workspace, rng, hook):
+    rows = binary(rng, [300] * 30)
+    labels, settings = late_labels(rows, 0.8, 0.8), {"baseline": FORTNIGHT, "notify": ["hook"]}
+    add_with_labels(workspace, rows, labels[labels.decided < START + days(20)], **settings)
+    for now in (18, 19, 20, 26):
+        run(workspace, now)
+    workspace.config["monitors"]["m"]["window"] = "6h"
+    for now in (27, 28):
+        run(workspace, now)
+    assert states(hook) == ["firing"]
+    add_with_labels(workspace, rows, labels, window="6h", **settings)
+    run(workspace, 29)
+    assert states(hook) == ["firing", "resolved"]
