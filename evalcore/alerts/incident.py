@@ -74,8 +74,6 @@ class Incident:
     closing_reason: str | None = None
     recovery: Recovery | None = None
     """The monitor's latest, which for an open incident is that of an earlier one. No fault is dated before it."""
-    listed_with: list[str] = field(default_factory=list)
-    """The monitors of its configuration file. Only their runs can know that this one has been taken out of it."""
     breached: dict[str, int] = field(default_factory=dict)
     """Format 1 only: each source that had fired, and the start of its last bad window."""
     keys: list[str] = field(default_factory=list)

@@ -76,9 +76,13 @@ class Document:
                 line = key.start_mark.line
         return int(line) + 1
 
+    def line_text(self, path: KeyPath) -> str:
+        """A key's line as written, so it may hold a secret."""
+        return self.text.splitlines()[self.line(path) - 1].decode(errors="replace")
+
     def comment(self, path: KeyPath) -> str:
         """The comment at the end of a key's line."""
-        return self.text.splitlines()[self.line(path) - 1].decode(errors="replace").partition(" # ")[2].strip()
+        return self.line_text(path).partition(" # ")[2].strip()
 
 
 def _check_size(text: bytes) -> None:
@@ -126,7 +130,7 @@ def _parse(text: bytes) -> dict[Any, Any]:
 def read_document(path: Path) -> Document:
     """Read a YAML file whose top level is a mapping, or raise an InputError that quotes none of its text.
 
-    A file that is not valid YAML is read without its broken blocks, if that leaves any monitor to report them.
+    A file that is not valid YAML is read without its broken blocks, if that leaves any monitor or channel.
     """
     try:
         text = path.read_bytes()
@@ -141,8 +145,9 @@ def read_document(path: Path) -> Document:
         problem = str(error)
         text, broken = salvage(text, _parse)
         values = _parse(text)
-        if broken and isinstance(monitors := values.get("monitors") or {}, dict) and "monitors" in values:
+        if broken and isinstance(monitors := values.get("monitors") or {}, dict):
             unread = [block.path[1] for block in broken if block.path[:1] == ("monitors",) and block.path[1:]]
-            if monitors := monitors | {name: monitors.get(name) or {} for name in unread}:
+            monitors = monitors | {name: monitors.get(name) or {} for name in unread}
+            if monitors or values.get("channels"):
                 return Document(text, values | {"monitors": monitors}, broken)
     raise InputError(f"{path.name}, {problem}")

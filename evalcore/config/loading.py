@@ -14,6 +14,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.config.placeholders import DeferredError, Resolvers, fill
 from evalcore.config.project import MONITOR_NAME, Project
 from evalcore.config.salvage import BrokenBlock
+from evalcore.config.strays import return_strays
 from evalcore.core.errors import EvalcoreError, InputError, nearest
 from evalcore.core.masking import redact
 from evalcore.core.settings import unknown_key_message
@@ -27,7 +28,8 @@ UNDECIDED = "???"
 _SOURCE_KEYS = ("predictions", "labels", "positive", "classes")
 _STAND_IN = {"predictions": {"file": "(unknown)", "time": "time", "predicted": "predicted", "actual": "actual"}}
 """What takes the place of a monitor's source keys where one of them, or `kind`, is wrong."""
-_URL_KEY = re.compile(r"^\W*(warehouse|reporting)\b", re.MULTILINE)
+_URL_KEY = re.compile(r"^[^\w#\n]*(warehouse|reporting)\b\W+?(?:[\w+]+://|\$\{)", re.MULTILINE)
+"""The key of a database with its URL or placeholder, however it is indented or punctuated."""
 _WORDING = {
     "missing": "is missing. Add it.",
     **dict.fromkeys(("model_type", "model_attributes_type", "dict_type"), "takes keys and values, as {key: value}"),
@@ -43,10 +45,11 @@ class LoadedConfig:
         monitors: Every monitor, without its wrong keys. Only one for which `error_of` is None may be run.
         channels: The channels that have no error.
         project: The sound top-level settings, with those monitors whose sources are known. None if it has no monitors.
+        databases: The same, but for its URLs only, so there is one even then.
     """
 
     def __init__(self, path: Path, resolvers: Resolvers) -> None:
-        self.path, self._resolvers, self._document = path, resolvers, read_document(path)
+        self.path, self._resolvers, self._document = path, resolvers, return_strays(read_document(path))
         self._broken = _broken_keys(self._document)
         # None for a value that is looked up later, or whose error is in `_broken`.
         self._errors: dict[KeyPath, str | None] = {path: None for path, _ in self._broken}
@@ -58,7 +61,12 @@ class LoadedConfig:
         if not (given := self._mapping(top.pop("monitors", {}), ("monitors",))):
             self._errors.setdefault(("monitors",), _WORDING["missing"])
         self.monitors = {name: self._monitor(name, given[name], declared, top.get("warehouse")) for name in given}
-        self.project = self._project(self._fill(top, ()))
+        for place, text in list(self._errors.items()):
+            for key in _URL_KEY.findall(self._document.line_text(place)) if text and place[1:] else ():
+                if key not in top:  # as in `_broken_keys`
+                    self._errors[key,] = f"line {self._document.line(place)} has it indented. Move it to column 1."
+        self.databases = self._project(self._fill(top, ()))
+        self.project = self.databases if self.monitors else None
 
     @property
     def problems(self) -> list[str]:
@@ -90,18 +98,21 @@ class LoadedConfig:
             case ("channels", channel, *_):
                 return channel in self._notify[name]
             case ("warehouse", *_):
-                return _reads_warehouse(self.monitors[name]) or not (self.project and self.project.reporting)
+                return _reads_warehouse(self.monitors[name]) or not self.databases.reporting
         return True
 
-    def select(self, names: Collection[str] | None) -> list[str]:
-        """The named monitors, each once, or all of them. An unknown name is an error, and so is a file with none."""
-        if not self.monitors:
+    def select(self, names: Collection[str] | None, hidden: Collection[str] = ()) -> list[str]:
+        """The named monitors, each once, or all of them. An unknown name is an error, and so is a file with none.
+
+        `hidden` are those that the file is known to have had before its errors.
+        """
+        if not (known := [*self.monitors, *hidden]):
             raise InputError("\n".join(self.problems))
         for name in names or ():
-            if name not in self.monitors:
+            if name not in known:
                 hiding_it = self.messages(lambda path: any(path == place for place, _ in self._broken))
-                raise InputError("\n".join([f"No monitor '{name}'. {nearest(name, self.monitors)}", *hiding_it]))
-        return list(dict.fromkeys(names or self.monitors))
+                raise InputError("\n".join([f"No monitor '{name}'. {nearest(name, known)}", *hiding_it]))
+        return list(dict.fromkeys(names or known))
 
     def _channel(self, name: str, given: Any) -> Channel | None:
         path = ("channels", name)
@@ -141,16 +152,17 @@ class LoadedConfig:
             sound = {key: value for key, value in sound.items() if key not in _SOURCE_KEYS} | _STAND_IN
         if sound != values:
             return self._without_wrong_keys(sound, path)
-        return monitor or Monitor.model_validate(_STAND_IN)
+        return monitor or unknown_monitor()
 
-    def _project(self, urls: dict[str, Any]) -> Project | None:
+    def _project(self, urls: dict[str, Any]) -> Project:
         """Record the errors in the database URLs, and return the project without the URLs that are wrong."""
-        parts = {"channels": self.channels, "monitors": self.monitors}
+        parts = {"channels": self.channels, "monitors": self.monitors or {"unknown": unknown_monitor()}}
         self._validate(Project.model_validate, urls | parts, ())
         sound = {key: url for key, url in urls.items() if not self.has_fault_in(key)}
         project = self._validate(Project.model_validate, sound | parts, ())
         known = {name: each for name, each in self.monitors.items() if not _is_stand_in(each)}
-        return project and project.model_copy(update={"monitors": known})
+        assert project is not None
+        return project.model_copy(update={"monitors": known})
 
     def _mapping(self, given: Any, path: KeyPath) -> dict[str, Any]:
         if isinstance(given, dict):
@@ -224,6 +236,11 @@ def _broken_keys(document: Document) -> list[tuple[KeyPath, BrokenBlock]]:
 
 def _reads_warehouse(monitor: Monitor) -> bool:
     return any(each and (each.table or each.query) for each in (monitor.predictions, monitor.labels, monitor.baseline))
+
+
+def unknown_monitor() -> Monitor:
+    """What stands in for a monitor of which no setting can be read."""
+    return Monitor.model_validate(_STAND_IN)
 
 
 def _is_stand_in(monitor: Monitor) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from evalcore.core.errors import InputError
 
-_KEY = re.compile(rb"""( *)["']?(\w[\w.-]*)["']? *:(?:\s|$)""")
+_KEY = re.compile(rb"""( *)["']?(\w[\w.-]*)["']? *(?::\s|:?$)""")  # a lone word is a key that lacks its colon
 _OPENS_BLOCK = re.compile(rb"[^:]*:(\s+&\S+)?\s*(#.*)?")
 _AT_MARGIN = re.compile(rb"[^\s#\]}-]")
 _DEEPEST_KEY = 3  # monitors.NAME.KEY

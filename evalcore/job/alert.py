@@ -1,7 +1,7 @@
 """The alert step: bring the incidents up to date, record what each channel is owed, then deliver it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -100,17 +100,19 @@ def raise_alerts(job: Job, unwritten: "CheckedBatch | None" = None, failure: str
                 _update_incident(connection, job, kind, last, observations, alerts)
             to_tell = incidents.incidents_to_tell(connection, job.name)
             refreshes = [refresh for incident in to_tell for refresh in enqueue_messages(connection, job, incident)]
-            removed = [] if failure else removed_monitors(connection, job)
+            removed = {} if failure else removed_monitors(connection, job)
         alerts.add_failures(deliver(job, refreshes))
         if outage and not unwritten:
             messages, failures = end_outage(job, outage)
             alerts.changes += messages
             alerts.add_failures(failures)
-    for name in removed:
-        messages, failures, is_left_open = end_incidents_of(name, job)
-        alerts.changes += messages
-        alerts.add_failures(failures)
-        alerts.orphaned += [name] if is_left_open else []
+    for name, is_ours in removed.items():
+        if is_ours:
+            messages, failures = end_incidents_of(name, job)
+            alerts.changes += messages
+            alerts.add_failures(failures)
+        else:
+            alerts.orphaned.append(name)
     return alerts
 
 
@@ -150,8 +152,6 @@ def _update_incident(
         incident = incident and describe(incident, observations, job.monitor)
     if incident is None:
         return
-    if incident.is_open and job.listed:
-        incident = replace(incident, listed_with=list(job.listed))
     if incident != last:
         incidents.save_incident(connection, job.name, incident)
     if change := _change(last, incident):

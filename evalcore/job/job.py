@@ -35,7 +35,9 @@ class Job:
     settings_error: str | None = None
     """Why the monitor's settings cannot be loaded. `monitor` is then only a stand-in, and a run fails with this."""
     listed: tuple[str, ...] = ()
-    """Every monitor of the configuration file. Empty if the file has any error, which may hide a monitor or channel."""
+    """Every monitor that can be read from the configuration file."""
+    file_has_errors: bool = False
+    """Whether the file has any error, which may hide a monitor or channel."""
     all_channels: dict[str, Channel] = field(default_factory=dict, repr=False)
     """Every channel of the file that loads, for the incidents of a monitor that has been taken out of it."""
     variables: Variables | None = None

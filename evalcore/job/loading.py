@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -9,14 +10,18 @@ from typing import NoReturn
 from pydantic import SecretStr
 
 from evalcore.config.document import KeyPath
-from evalcore.config.loading import DEFAULT_CONFIG, read_project
+from evalcore.config.loading import DEFAULT_CONFIG, LoadedConfig, read_project, unknown_monitor
 from evalcore.config.placeholders import Resolvers
 from evalcore.core.calendar import Moment
-from evalcore.core.errors import InputError, safe_errors
+from evalcore.core.errors import EvalcoreError, InputError, safe_errors
 from evalcore.core.logs import get_logger
+from evalcore.job.incidents.outbox import present_name
 from evalcore.job.job import Job
+from evalcore.job.record.ownership import Owner, recorded_owners
+from evalcore.store import tables
 from evalcore.store.database import Store
 
+_HIDDEN = "This monitor can no longer be found in the file."
 _log = get_logger("evalcore.config")
 
 
@@ -43,25 +48,56 @@ def load_jobs(
     """A job for each named monitor, or for all. With `now`, later rows and labels do not exist.
 
     A monitor with wrong settings gets a job too, with `settings_error` set and those of its channels that still load.
+    While the file has errors, so does a monitor that it had at its last sound run and now lacks.
     """
     loaded = read_project(config, resolvers)
-    names, project = loaded.select(monitors), loaded.project
-    assert project is not None
+    store, problems = _store(loaded), loaded.problems
+    recorded = _recorded_monitors(loaded, store) if problems else {}
+    hidden = [name for name in recorded if name not in loaded.monitors]
+    names = loaded.select(monitors, hidden)
 
     def stops_nothing(path: KeyPath) -> bool:
-        return path[0] != "monitors" and not any(loaded.affects(path, name) for name in names)
+        return path[0] != "monitors" and all(
+            name in loaded.monitors and not loaded.affects(path, name) for name in names
+        )
 
     for problem in loaded.messages(stops_nothing):
         _log.warning("%s", problem)
-    if not project.reporting and (loaded.has_fault_in("reporting") or loaded.has_fault_in("warehouse")):
-        store: Store = _UnknownStore("\n".join(loaded.messages(lambda path: path[0] in ("reporting", "warehouse"))))
-    else:
-        store = Store(project.reporting_url)
-    listed, jobs = () if loaded.problems else tuple(loaded.monitors), []
+    jobs = []
     for name in names:
-        monitor = loaded.monitors[name]
+        monitor = loaded.monitors.get(name) or unknown_monitor()
+        error = loaded.error_of(name) if name in loaded.monitors else "\n".join([*problems, _HIDDEN])
+        notify = monitor.notify
+        if error and name in recorded and (hidden or not notify):  # a hidden monitor's `notify` may be read as its own
+            known = recorded[name].channels.items()
+            notify = [key for each in known if (key := present_name(loaded.channels, *each))] or notify
         moment = monitor.calendar.instant(now) if now else int(time.time())
-        channels = {key: loaded.channels[key] for key in monitor.notify}
-        job = Job(name, monitor, moment, project.warehouse, store, channels, loaded.path, loaded.error_of(name))
-        jobs.append(replace(job, listed=listed, all_channels=loaded.channels))
+        channels = {key: loaded.channels[key] for key in notify}
+        job = Job(name, monitor, moment, loaded.databases.warehouse, store, channels, loaded.path, error)
+        jobs.append(
+            replace(job, listed=tuple(loaded.monitors), file_has_errors=bool(problems), all_channels=loaded.channels)
+        )
     return jobs
+
+
+def _store(loaded: LoadedConfig) -> Store:
+    if not loaded.databases.reporting and (loaded.has_fault_in("reporting") or loaded.has_fault_in("warehouse")):
+        return _UnknownStore("\n".join(loaded.messages(lambda path: path[0] in ("reporting", "warehouse"))))
+    return Store(loaded.databases.reporting_url)
+
+
+def _recorded_monitors(loaded: LoadedConfig, store: Store) -> dict[str, Owner]:
+    """The monitors that the store lists under this file: at its path, and with one of its monitors or channels."""
+    owners = {}
+    with suppress(EvalcoreError):  # each run reports a store that is down
+        if store.version() == tables.VERSION:
+            with store.reading() as connection:
+                owners = recorded_owners(connection)
+    destinations = {channel.destination for channel in loaded.channels.values()}
+    has_run = not owners.keys().isdisjoint(loaded.monitors)
+    return {
+        name: owner
+        for name, owner in owners.items()
+        if owner.config_path == str(loaded.path) and not owner.is_removed
+        if (owner.lists_any(loaded.monitors) if has_run else not destinations.isdisjoint(owner.channels.values()))
+    }

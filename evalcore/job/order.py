@@ -15,12 +15,14 @@ from evalcore.core.prefetch import map_ahead
 from evalcore.job import steps as plain_steps
 from evalcore.job.alert import alert_without_store
 from evalcore.job.finish import record_failure
+from evalcore.job.incidents.outage import is_remembered
 from evalcore.job.job import Job
 from evalcore.job.outcome import Outcome
 from evalcore.job.plan import Plan
 from evalcore.job.prepare import FutureTimeError, is_future, require_past
 from evalcore.job.record.monitor_record import read_state
 from evalcore.job.record.ownership import NameTakenError, is_abandoned
+from evalcore.store.backends.base import MissingFolderError
 
 if TYPE_CHECKING:
     from evalcore.job.compare_with_baseline import CheckedBatch
@@ -129,6 +131,10 @@ class Runner:
         """Record a failed run and tell the channels, unless the failure says nothing about the stored monitor."""
         if issubclass(outcome.error_type, FutureTimeError):
             return
+        if issubclass(outcome.error_type, MissingFolderError):
+            if not is_remembered(job):
+                return
+            outcome.error_type = EvalcoreError  # an outage, which another try may find over
         error = str(outcome.error)
         try:
             with safe_errors():

@@ -60,12 +60,20 @@ def _dags(config: Path, name: str, timing: Timing, options: dict[str, Any]) -> l
             evaluate()
         return made
 
+    def run(job: Job, given: dict[str, Any]) -> Outcome:
+        outcome = Runner().run(job)
+        # A monitor that an error hides has lost its DAG, so the others report it.
+        for other in load_jobs(config, None, given["now"]) if job.file_has_errors else ():
+            if other.name not in other.listed:
+                Runner().run(replace(other, variables=job.variables))
+        return outcome
+
     def backfill(job: Job, given: dict[str, Any]) -> Outcome:
         return Runner().backfill(job, given["start"], given["end"], not given["restart"], given["allow_loss"])
 
     allow_loss = Param(False, type="boolean", description="Go on even if the source has lost stored rows or labels.")
     return [
-        dag("run", lambda job, _: Runner().run(job), CronTriggerTimetable(timing.schedule, timezone=timing.timezone)),
+        dag("run", run, CronTriggerTimetable(timing.schedule, timezone=timing.timezone)),
         dag(
             "backfill",
             backfill,

@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pytest
 import sqlalchemy as sa
+import yaml
 
 from evalcore.checks import data
 from evalcore.core.verdict import LABEL_DATA_CHECKS, PREDICTION_DATA_CHECKS
 from evalcore.job.incidents.evidence import observe
 from evalcore.job.loading import load_jobs
+from evalcore.job.order import Runner
 from support import simulation
 from support.operations import FORTNIGHT, add_with_labels, late_labels, states
 from support.simulation import day
@@ -165,6 +167,31 @@ def test_a_neighbours_run_ends_the_incident_of_a_removed_monitor(workspace, rng,
     hook.status = 200
     assert "evalcore close" not in workspace.run(16) + workspace.run(16)
     assert [(each["monitor"], each["ending"]) for each in hook.received] == [("m", None), ("m", "check_removed")]
+
+
+def test_removing_a_monitor_with_wrong_settings_ends_its_incident(workspace, rng, hook):
+    monitor = watch(workspace, rng, [0.9])
+    workspace.config["monitors"]["other"] = monitor | {"notify": []}
+    workspace.run(15)
+    monitor["windw"] = "day"
+    workspace.run(15, expect=2)
+    del workspace.config["monitors"]["m"]
+    workspace.run(15)
+    assert [each["ending"] for each in hook.received] == [None, "check_removed"]
+
+
+def test_a_monitor_that_moves_to_another_file_keeps_its_incident(workspace, rng, hook):
+    monitor = watch(workspace, rng, [0.7])
+    workspace.config["monitors"]["stays"] = monitor | {"notify": []}
+    workspace.run(16)
+    moved = workspace.config["monitors"].pop("m") | {"limits": {"recall": {"min": 0.01}}}
+    new = workspace.folder / "new.yaml"
+    new.write_text(yaml.safe_dump(workspace.config | {"monitors": {"m": moved, "theirs": moved | {"notify": []}}}))
+    job, neighbour = load_jobs(new, ["m", "theirs"], day(16))
+    Runner().run(neighbour)
+    workspace.run(16)
+    assert Runner().run(job).error is None
+    assert states(hook) == ["firing"]
 
 
 def test_the_incident_of_another_configuration_is_not_closed(workspace, rng, hook, tmp_path):

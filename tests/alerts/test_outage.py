@@ -1,10 +1,13 @@
 """A reporting database that is down or refuses writes is one incident, which ends when it is back."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
 
+from evalcore.job.loading import load_jobs
+from evalcore.job.order import Runner
 from support import simulation
 from support.operations import FORTNIGHT, states
 from support.vendors import ROUTING_KEY, PagerDuty
@@ -126,3 +129,60 @@ def test_a_worker_that_keeps_its_disk_sends_a_healthy_pager_nothing(running):
         running.run(15)
         running.run(16)
     assert pager.requests == []
+
+
+def test_a_missing_folder_is_a_mistake_at_first_and_an_outage_later(running, hook):
+    volume = running.folder / "volume"
+    running.config["reporting"] = f"sqlite:///{volume}/results.db"
+    for _ in range(2):
+        assert "folder that exists" in running.run(2, expect=2)
+    assert hook.received == []
+    volume.mkdir()
+    running.run(2)
+    away = volume.rename(running.folder / "away")
+    for _ in range(2):
+        running.run(2, expect=1)
+    away.rename(volume)
+    running.run(2)
+    assert states(hook) == ["firing", "resolved"]
+
+
+class Variables(dict):
+    set = dict.__setitem__
+
+
+def run_with(variables, workspace):
+    [job] = load_jobs(workspace.write_config(), now="2026-01-03")
+    Runner().run(replace(job, variables=variables))
+
+
+@pytest.mark.parametrize("differs", ["store", "channel"])
+def test_two_projects_at_one_path_keep_their_outages_apart(running, hook, tmp_path, differs):
+    variables, ours = Variables(), running.config
+    theirs = ours | {"reporting": f"sqlite:///{tmp_path}/theirs.db"}
+    if differs == "channel":
+        theirs["channels"] = {"hook": {"type": "webhook", "url": f"{hook.url}/theirs"}}
+
+    def run(*configs):
+        for running.config in configs:
+            shutil.rmtree(tmp_path / "state", ignore_errors=True)
+            run_with(variables, running)
+
+    run(ours, *[theirs] * (differs == "store"))
+    bring_back = take_down(running)
+    run(ours, theirs, ours, theirs)
+    assert states(hook) == ["firing"]
+    bring_back()
+    run(ours)
+    assert states(hook) == ["firing", "resolved"]
+
+
+def test_a_stale_variable_does_not_hide_the_next_outage(running, hook):
+    variables = Variables()
+    run_with(variables, running)
+    for ends_with in (None, variables):
+        bring_back = take_down(running)
+        run_with(variables, running)
+        bring_back()
+        run_with(ends_with, running)
+    assert states(hook) == ["firing", "resolved"] * 2

@@ -7,7 +7,8 @@ sent its end by any worker that is new to the monitor.
 
 import hashlib
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,7 @@ class _Record:
     destinations: list[str]
     outage: Outage
     config_path: str | None = None
+    written_at: float = 0
 
     def is_of(self, job: Job) -> bool:
         """Whether it has the job's configuration path, or else its store and one of its channels."""
@@ -55,8 +57,8 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _find(job: Job) -> tuple[Path, Outage | None]:
-    """The monitor's file, and its outage if the file exists.
+def _find(job: Job) -> tuple[Path, _Record | None]:
+    """The monitor's file, and its record if the file exists.
 
     The file is named by the configuration's path, because the store's URL may be what is mended. Some workers check
     the configuration out into a new folder for each run, so a file with the same store and a shared channel serves too.
@@ -67,7 +69,7 @@ def _find(job: Job) -> tuple[Path, Outage | None]:
         with suppress(FileNotFoundError, ValueError):
             record = from_json(_Record, path.read_text("utf-8"))
             if path == own or record.is_of(job):
-                return path, record.outage
+                return path, record
     return own, None
 
 
@@ -75,8 +77,13 @@ def _destinations(job: Job) -> set[str]:
     return {channel.destination for channel in job.channels.values()}
 
 
-def _variable(job: Job) -> str:
-    return f"evalcore_outage_{_digest(job.name)}"  # Prefect takes no capitals or dots
+def _variables(job: Job, place: object) -> list[str]:
+    """The names of the monitor's variables for a store's location, or for a configuration's path.
+
+    There is one for each channel, so the record is found while any one of them is the same.
+    """
+    identities = [repr((job.name, destination, str(place))) for destination in sorted(_destinations(job))]
+    return [f"evalcore_outage_{_digest(identity)}" for identity in identities]  # Prefect takes no capitals or dots
 
 
 @contextmanager
@@ -85,26 +92,47 @@ def _variable_errors_logged(job: Job) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each orchestrator raises types of its own
-        _log.info("%s: cannot use the variable %s. %s", job.name, _variable(job), error)
+        _log.info("%s: cannot use the orchestrator's variables. %s", job.name, error)
 
 
-def _read(job: Job) -> Outage | None:
-    """None if neither the orchestrator nor this disk knows anything of the monitor."""
+def _newest(records: Iterable[_Record | None]) -> _Record | None:
+    return max(filter(None, records), key=lambda record: record.written_at, default=None)
+
+
+def _in_variable(job: Job, place: object) -> _Record | None:
     with _variable_errors_logged(job):
-        text = job.variables.get(_variable(job)) if job.variables else None
-        if text and (record := from_json(_Record, text)).is_of(job):
-            return record.outage
-    try:
-        return _find(job)[1]
-    except _NO_DISK:
-        return None
+        if job.variables is not None:
+            texts = map(job.variables.get, _variables(job, place))
+            return _newest(from_json(_Record, text) for text in texts if text)
+    return None
+
+
+def _read(job: Job) -> _Record | None:
+    """The newest record. None if neither the orchestrator nor this disk knows anything of the monitor.
+
+    A store that has worked has a variable of its own. The one for the path serves when the store's URL is what was
+    mended, but if both stores have worked, they are those of two projects.
+    """
+    by_store, by_path = _in_variable(job, job.store.location), _in_variable(job, job.config_path)
+    is_anothers = by_store and by_path and by_path.store != by_store.store and _in_variable(job, by_path.store)
+    records = [by_store, None if is_anothers else by_path]
+    with suppress(*_NO_DISK):
+        records.append(_find(job)[1])
+    return _newest(records)
+
+
+def is_remembered(job: Job) -> bool:
+    """Whether the monitor is known to have run before, without asking its store."""
+    return _read(job) is not None
 
 
 def _write(job: Job, outage: Outage) -> None:
-    text = to_json(_Record(job.store.location, sorted(_destinations(job)), outage, str(job.config_path)))
-    if job.variables:
+    text = to_json(_Record(job.store.location, sorted(_destinations(job)), outage, str(job.config_path), time.time()))
+    if job.variables is not None:
         with _variable_errors_logged(job):
-            job.variables.set(_variable(job), text)
+            has_worked = outage.message is None or _in_variable(job, job.store.location)
+            for name in _variables(job, job.config_path) + (_variables(job, job.store.location) if has_worked else []):
+                job.variables.set(name, text)
     try:
         path, _ = _find(job)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -142,7 +170,7 @@ def _send_to(job: Job, names: list[str], message: Message) -> tuple[list[Failure
 
 def report_outage(job: Job, failure: str) -> tuple[Message, bool, list[Failure]]:
     """Send the alert to the channels that have not had it. Returns it, whether it is new, and the failures."""
-    outage = _read(job) or Outage()
+    outage = record.outage if (record := _read(job)) else Outage()
     message = outage.message or _alert(job, failure)
     told = _told_channels(job, outage)
     failures, untold = _send_to(job, [name for name in job.channels if name not in told], message)
@@ -153,13 +181,16 @@ def report_outage(job: Job, failure: str) -> tuple[Message, bool, list[Failure]]
 
 def outage_to_end(job: Job, has_run_before: bool) -> Outage | None:
     """The outage whose end is to be told once the store has taken a write, if there is or may be one."""
-    if outage := _read(job):
-        return outage if outage.message else None
+    record = _read(job)
+    if record and record.outage.message:
+        return record.outage
     merging = {name: channel.destination for name, channel in job.channels.items() if channel.merges_by_key}
-    if merging and not has_run_before:
-        _write(job, Outage())
-    # Another worker may have sent the alert. These channels ignore the end of one that they never had.
-    return Outage(None, merging) if merging and has_run_before else None
+    if merging and has_run_before and not record:
+        # Another worker may have sent the alert. These channels ignore the end of one that they never had.
+        return Outage(None, merging)
+    if job.channels and not (record and record.store == job.store.location):
+        _write(job, Outage())  # once, to remember that this store has worked
+    return None
 
 
 def end_outage(job: Job, outage: Outage) -> tuple[list[Message], list[Failure]]:

@@ -9,10 +9,10 @@ from evalcore.job.incidents.deliver import Failure, deliver
 from evalcore.job.incidents.messages import message_of
 from evalcore.job.incidents.outbox import enqueue_messages
 from evalcore.job.job import Job
-from evalcore.job.record.ownership import Owner
+from evalcore.job.record.ownership import recorded_owners
 from evalcore.store import incidents
-from evalcore.store.database import from_json
-from evalcore.store.monitors import monitor_state
+from evalcore.store.database import to_json
+from evalcore.store.monitors import save_state
 
 _REASON = "The monitor was taken out of the configuration"
 
@@ -23,29 +23,38 @@ def stand_in(job: Job, name: str) -> Job:
     return replace(job, name=name, monitor=monitor, channels=job.all_channels | job.channels, settings_error=None)
 
 
-def removed_monitors(connection: sa.Connection, job: Job) -> list[str]:
-    """The monitors that were last run from the job's file, are no longer in it, and still have something to tell."""
-    if not job.listed:
-        return []
-    names = incidents.monitors_with_open_incidents(connection) | incidents.monitors_with_pending_messages(connection)
-    owners = {name: monitor_state(connection, name).owner for name in sorted(names - set(job.listed))}
-    path = str(job.config_path)
-    return [name for name, owner in owners.items() if owner and from_json(Owner, owner).config_path == path]
+def removed_monitors(connection: sa.Connection, job: Job) -> dict[str, bool]:
+    """Record which monitors have left the job's file, and return those that still have something to tell.
 
-
-def end_incidents_of(name: str, job: Job) -> tuple[list[Message], list[Failure], bool]:
-    """End a removed monitor's incidents. Returns the messages, the failures, and whether any incident is left open.
-
-    Two containers can hold different files at one path, and must not end each other's incidents. So a job ends only
-    those of a monitor that was once listed together with its own.
+    Each comes with whether the job may end its incidents. Two containers can hold different files at one path, so it
+    may only if the file still has a monitor that was listed with it. One that another file lists has only moved.
     """
+    if job.file_has_errors or not job.listed:
+        return {}
+    owners, path = recorded_owners(connection), str(job.config_path)
+    gone = {name: owner for name, owner in owners.items() if owner.config_path == path and name not in job.listed}
+    if not gone:
+        return {}
+    moved = {
+        name for each in owners.values() if each.config_path != path and not each.is_removed for name in each.monitors
+    }
+    still_open = incidents.monitors_with_open_incidents(connection)
+    pending, removed = incidents.monitors_with_pending_messages(connection), {}
+    for name, owner in gone.items():
+        is_ours = owner.lists_any(job.listed)
+        if is_ours and not owner.is_removed:
+            save_state(connection, name, owner=to_json(replace(owner, is_removed=True)))
+        if name not in moved and (name in still_open or (is_ours and name in pending)):
+            removed[name] = is_ours
+    return removed
+
+
+def end_incidents_of(name: str, job: Job) -> tuple[list[Message], list[Failure]]:
+    """End a removed monitor's incidents. Returns the messages and the failures."""
     removed, messages = stand_in(job, name), []
     with job.store.lock(f"{name}.alerts"):
         with job.store.writing() as connection:
-            to_tell = incidents.incidents_to_tell(connection, name)
-            ours = [incident for incident in to_tell if job.name in incident.listed_with]
-            is_left_open = any(incident.is_open for incident in to_tell if incident not in ours)
-            for incident in ours:
+            for incident in incidents.incidents_to_tell(connection, name):
                 if incident.is_open:
                     incident = replace(
                         incident, faults=[], resolved_at=job.now, ending="check_removed", closing_reason=_REASON
@@ -53,4 +62,4 @@ def end_incidents_of(name: str, job: Job) -> tuple[list[Message], list[Failure],
                     incidents.save_incident(connection, name, incident)
                     messages.append(message_of(incident, "resolved", removed))
                 enqueue_messages(connection, removed, incident)
-        return messages, deliver(removed, []) if ours else [], is_left_open
+        return messages, deliver(removed, [])

@@ -2,9 +2,11 @@
 
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import sqlalchemy as sa
 from cronsim import CronSim
 
 from evalcore.config.identity import digest
@@ -12,6 +14,7 @@ from evalcore.core.calendar import DAY, HOUR
 from evalcore.core.databases import parse_url
 from evalcore.core.errors import InputError
 from evalcore.job.job import Job
+from evalcore.store import tables
 from evalcore.store.database import from_json, to_json
 
 
@@ -29,6 +32,22 @@ class Owner:
     """A digest of where the predictions are, with a file's path relative to the configuration."""
     settings: str
     """A digest of all three identities, and of the file's absolute path."""
+    channels: dict[str, str] = field(default_factory=dict)
+    """The name and destination of each of the monitor's channels, for when the file no longer says whom to tell."""
+    monitors: tuple[str, ...] = ()
+    """Every monitor of the file. Two containers can hold different files at one path, and these tell them apart."""
+    is_removed: bool = False
+    """Whether the file has since been seen without errors and without the monitor."""
+
+    def lists_any(self, names: Collection[str]) -> bool:
+        return not set(names).isdisjoint(self.monitors)
+
+
+def recorded_owners(connection: sa.Connection) -> dict[str, Owner]:
+    """The owner of each monitor in the store that has one."""
+    columns = tables.monitors.c
+    rows = connection.execute(sa.select(columns.monitor, columns.owner).order_by(columns.monitor))
+    return {name: from_json(Owner, owner) for name, owner in rows if owner}
 
 
 def _owner(job: Job) -> Owner:
@@ -38,14 +57,16 @@ def _owner(job: Job) -> Owner:
     place = predictions.model_dump(mode="json", include={"table", "query", "file"})
     source = digest(repr((database, place)))
     settings = digest(repr((source, predictions.file, monitor.definition, monitor.policy, monitor.digest("baseline"))))
-    return Owner(str(job.config_path), job.store.location, source, settings)
+    channels = {name: job.channels[name].destination for name in sorted(job.channels)}
+    return Owner(str(job.config_path), job.store.location, source, settings, channels, tuple(sorted(job.listed)))
 
 
 def claim(job: Job, recorded: str | None) -> str:
     """Return the job's configuration as the owner to record, or refuse if the monitor belongs to another.
 
     Paths alone cannot tell, because workers check a project out into a new folder for each run. So other settings
-    from another path are an edit only if the earlier file is gone and the predictions are still in the same place.
+    from another path are an edit only if the earlier file is gone, or no longer has the monitor, and the predictions
+    are still in the same place.
     """
     ours = _owner(job)
     theirs = from_json(Owner, recorded) if recorded else ours
@@ -53,7 +74,7 @@ def claim(job: Job, recorded: str | None) -> str:
         is_there = os.path.isfile(theirs.config_path) and not (  # noqa: PTH113 (it hides a folder that is not ours to read)
             job.config_path and job.config_path.samefile(theirs.config_path)
         )
-        if is_there or theirs.source != ours.source:
+        if (is_there and not theirs.is_removed) or theirs.source != ours.source:
             reads = "has other settings" if theirs.source == ours.source else "reads other predictions"
             raise (NameTakenError if is_there else InputError)(
                 f"the monitor '{job.name}' in {ours.store} belongs to another configuration, {theirs.config_path}, "

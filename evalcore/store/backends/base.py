@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from evalcore.core.databases import create_engine
+from evalcore.core.errors import InputError
 
 if TYPE_CHECKING:
     from evalcore.metrics.arrays import Array
@@ -29,6 +30,10 @@ def lock_connection(engine: sa.Engine) -> Iterator[sa.Connection]:
         yield connection
     finally:
         connection.invalidate()  # closes it with no round trip, which could fail and hide another error
+
+
+class MissingFolderError(InputError):
+    """The folder of a database file is not there: a mistake in a new URL, or an outage of a store that has worked."""
 
 
 class Backend:

@@ -9,20 +9,28 @@ from filelock import FileLock
 
 from evalcore.core.databases import create_engine
 from evalcore.core.errors import InputError
-from evalcore.store.backends.base import LOCK_SECONDS, TABLE_LOCK_SECONDS, Backend, Columns
+from evalcore.store.backends.base import LOCK_SECONDS, TABLE_LOCK_SECONDS, Backend, Columns, MissingFolderError
 
 _MOST_PARAMETERS = 999  # the lowest limit that a build of SQLite has
 
 
+def _file(url: sa.URL) -> Path:
+    """The database's file. Its folder is never created, because it may be a volume that is not mounted."""
+    file = Path(str(url.database))
+    if not file.parent.is_dir():
+        raise MissingFolderError(f"reporting: '{file}' is not a file in a folder that exists")
+    return file
+
+
 class SQLite(Backend):
     def engine(self, url: sa.URL) -> sa.Engine:
-        if url.database in (None, "", ":memory:") or not Path(url.database).parent.is_dir():
-            raise InputError(f"reporting: '{url.database or ''}' is not a file in a folder that exists")
+        if url.database in (None, "", ":memory:"):
+            raise InputError(f"reporting: '{url.database or ''}' is not a file")
         # The driver's own transactions leave DDL out, so `begin` starts them.
         return create_engine(url, connect_args={"timeout": TABLE_LOCK_SECONDS, "isolation_level": None})
 
     def exists(self, url: sa.URL) -> bool:
-        return Path(str(url.database)).exists()
+        return _file(url).exists()
 
     def begin(self, connection: sa.Connection, writing: bool) -> None:
         if writing:
@@ -31,7 +39,7 @@ class SQLite(Backend):
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
     def lock(self, engine: sa.Engine, name: str) -> AbstractContextManager[Any]:
-        database = Path(str(engine.url.database)).resolve()
+        database = _file(engine.url).resolve()
         return FileLock(database.with_name(f".{database.name}-locks") / name, timeout=LOCK_SECONDS)
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
