@@ -156,6 +156,12 @@ def run_with(variables, workspace):
     Runner().run(replace(job, variables=variables))
 
 
+def test_a_channel_that_every_project_has_names_no_variable(running):
+    [job], variables = load_jobs(running.write_config(), now="2026-01-03"), Variables()
+    Runner().run(replace(job, channels={"(prefect)": job.channels["hook"]}, variables=variables))
+    assert variables == {}
+
+
 @pytest.mark.parametrize("differs", ["store", "channel"])
 def test_two_projects_at_one_path_keep_their_outages_apart(running, hook, tmp_path, differs):
     variables, ours = Variables(), running.config

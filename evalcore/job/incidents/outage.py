@@ -80,9 +80,11 @@ def _destinations(job: Job) -> set[str]:
 def _variables(job: Job, place: object) -> list[str]:
     """The names of the monitor's variables for a store's location, or for a configuration's path.
 
-    There is one for each channel, so the record is found while any one of them is the same.
+    There is one for each channel, so the record is found while any one of them is the same. A channel that the
+    orchestrator adds does not count, because every project has it.
     """
-    identities = [repr((job.name, destination, str(place))) for destination in sorted(_destinations(job))]
+    destinations = {channel.destination for name, channel in job.channels.items() if name in job.all_channels}
+    identities = [repr((job.name, destination, str(place))) for destination in destinations]
     return [f"evalcore_outage_{_digest(identity)}" for identity in identities]  # Prefect takes no capitals or dots
 
 
