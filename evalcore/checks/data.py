@@ -114,10 +114,15 @@ def data_bounds(
     bounds = {VOLUME: _volume_bound(windows, policy.calendar, critical_z)}
     for check in ROW_CHECKS:
         if check.name == COVERAGE and policy.monitor.logs_only_positives:
-            bounds[COVERAGE] = _positives_bound(windows, level)
+            bounds[COVERAGE] = _class_bound(windows, "positive", level, only_positives=True)
         elif _applies(check, policy.monitor, baseline):
             bounds[check.name] = _fault_bound(windows, check, critical_z)
-    return DataBounds(bounds, _pending_labels(windows, policy.delay_windows))
+    never = _never_labelled(windows, policy.delay_windows)
+    if policy.monitor.kind == "binary" and not policy.monitor.logs_only_positives:
+        for name in ("positive", "negative"):
+            absent = _class_bound(windows, name, min(level, parameters.ABSENT_CLASS_P), never=never)
+            bounds[COVERAGE] = _both(bounds[COVERAGE], absent)
+    return DataBounds(bounds, _pending_labels(windows, never))
 
 
 def data_check_results(
@@ -128,6 +133,16 @@ def data_check_results(
         [bound.result(index, summary, bool(failed[name][index])) for name, bound in bounds.checks.items()]
         for index, summary in enumerate(summaries)
     ]
+
+
+def _both(first: Bound, second: Bound) -> Bound:
+    """Return one check of two bounds. It is the first, except in the windows where only the second fails."""
+    by_second = (second.larger < second.smaller) & ~(first.larger < first.smaller)
+    return Bound(
+        np.where(by_second, second.larger, first.larger),
+        np.where(by_second, second.smaller, first.smaller),
+        lambda index, summary, fails: (second if by_second[index] else first).result(index, summary, fails),
+    )
 
 
 def _applies(check: RowCheck, monitor: Monitor, baseline: Baseline | None) -> bool:
@@ -216,15 +231,17 @@ def _unknown(check: str, summary: WindowSummary) -> DataCheckResult:
     return DataCheckResult(check, None, reason if summary.profile["n_predictions"] else "no rows")
 
 
-def _pending_labels(windows: _Windows, delay_windows: int) -> Floats:
-    """Return each window's labels still to come, as a share of its rarest class.
-
-    They are those missing beyond the share that never comes, which only windows that have waited their time can show.
-    """
+def _never_labelled(windows: _Windows, delay_windows: int) -> Floats:
+    """Return each window's usual number of rows that never get a label, by the windows that have waited their time."""
     share, rows = _fault_shares(windows.summaries, _COVERAGE_CHECK)
     settled = lag(np.where(windows.complete, share, np.nan), delay_windows)
-    never = np.nan_to_num(_usual_share(windows, _COVERAGE_CHECK, settled)[0]) * rows
-    to_come = np.maximum(share * rows - never - parameters.MISSING_LABELS_Z * np.sqrt(never), 0)
+    return np.nan_to_num(_usual_share(windows, _COVERAGE_CHECK, settled)[0]) * rows
+
+
+def _pending_labels(windows: _Windows, never: Floats) -> Floats:
+    """Return each window's labels still to come, as a share of its rarest class: those missing beyond `never`."""
+    unlabelled = profile_column(windows.summaries, "n_unlabelled")
+    to_come = np.maximum(unlabelled - never - parameters.MISSING_LABELS_Z * np.sqrt(never), 0)
     return np.where(windows.complete, 0, to_come / profile_column(windows.summaries, "n_rarest_class"))
 
 
@@ -255,23 +272,38 @@ def _volume_bound(windows: _Windows, calendar: Calendar, critical_z: float) -> B
     return Bound(rows[first:], fewest[first:], result)
 
 
-def _positives_bound(windows: _Windows, level: float) -> Bound:
-    """Where only positives are logged, bound the p-value of their number from below.
+def _class_bound(
+    windows: _Windows, name: str, level: float, only_positives: bool = False, never: Floats | float = 0
+) -> Bound:
+    """Bound from below the p-value of the number of labels of the class `name`, "positive" or "negative".
 
-    The usual rate is that of the baseline's windows, or if they have too few positives, of recent ones that passed.
+    Where only positives are logged, far too few are a fault. Elsewhere a class can become rarer, and only none at all
+    is. The usual rate is that of the baseline's windows, or if they have too few of the class, of recent ones that
+    passed. One class can be labelled later than the other, so a window that still waits for labels is judged only if
+    those that it lacks beyond `never` are too few to be that class's.
     """
-    counts, first = _positives_and_rows(windows.summaries), len(windows.earlier)
-    judged, failed = windows.complete & (counts[:, 1] > 0), windows.failed_earlier(COVERAGE)
-    baseline = _positives_and_rows([window for window in windows.baseline if window.profile["n_predictions"]])
+    counts, baseline = (_class_and_rows(each, name, only_positives) for each in (windows.summaries, windows.baseline))
+    baseline, first = baseline[baseline[:, 1] > 0], len(windows.earlier)
+    judged, failed = windows.complete, windows.failed_earlier(COVERAGE)
+    is_suspect, low_share = np.full(len(counts), True), parameters.MAX_POSITIVES_SHARE
+    if not only_positives:
+        lacking = profile_column(windows.summaries, "n_unlabelled") - never
+        known = baseline if len(baseline) else np.nan_to_num(counts[judged])
+        usual = counts[:, 1] * known[:, 0].sum() / known[:, 1].sum()
+        judged = judged | (lacking + parameters.MISSING_LABELS_Z * np.sqrt(never) < low_share * usual)
+        is_suspect, low_share = counts[:, 0] == 0, 0
+    judged, failed = judged & (counts[:, 1] > 0), failed & is_suspect
     p, shortfalls, position = np.full(len(counts), np.nan), {}, np.arange(len(counts))
-    for index in position[first:][judged[first:]].tolist():
+    for index in position[first:][(judged & is_suspect)[first:]].tolist():
         recent = position[max(index - parameters.HORIZON, 0) : index]
         recent = recent[judged[recent]]
         healthy = baseline if baseline[:, 0].sum() >= parameters.MIN_SIZE else counts[recent[~failed[recent]]]
         if healthy[:, 0].sum() >= parameters.MIN_SIZE:
-            shortfalls[index - first] = positives_shortfall(counts[np.append(recent, index)], healthy, level)
-            p[index] = shortfalls[index - first].p
-        if len(recent) and failed[recent[-1]] and not counts[index, 0]:  # no positives at all never becomes usual
+            found = positives_shortfall(counts[np.append(recent, index)], healthy, level, low_share)
+            shortfalls[index - first], p[index] = found, found.p
+        # None at all never becomes usual. Where both classes are logged, the last failure may have been of coverage.
+        persists = only_positives or index - first not in shortfalls
+        if persists and len(recent) and failed[recent[-1]] and not counts[index, 0]:
             p[index] = 0
         failed[index] = p[index] < level
 
@@ -279,19 +311,22 @@ def _positives_bound(windows: _Windows, level: float) -> Bound:
         if not fails:
             return DataCheckResult(COVERAGE, True) if index in shortfalls else _unknown(COVERAGE, summary)
         if not (found := shortfalls.get(index)):
-            return DataCheckResult(COVERAGE, False, "still no positive labels", Held.LABELLED)
-        noun = "positive labels" + (f" in the last {found.span} windows" if found.span > 1 else "")
+            return DataCheckResult(COVERAGE, False, f"still no {name} labels", Held.LABELLED)
+        noun = f"{name} labels" + (f" in the last {found.span} windows" if found.span > 1 else "")
         return _too_few(COVERAGE, noun, found.count, found.usual, Held.LABELLED)
 
     return Bound(p[first:], np.full(len(p) - first, level), result)
 
 
-def _positives_and_rows(summaries: Sequence[WindowSummary | None]) -> Floats:
-    """Return an array shaped (window, 2). An older summary counts only its rarer class, which stands in."""
-    positives, rarest, rows = (
-        profile_column(summaries, name) for name in ("n_positives", "n_rarest_class", "n_predictions")
-    )
-    return np.column_stack([np.where(np.isnan(positives), rarest, positives), rows])
+def _class_and_rows(summaries: Sequence[WindowSummary | None], name: str, only_positives: bool) -> Floats:
+    """Return each window's labels of a class and the rows that they are a share of, shaped (window, 2).
+
+    An older summary counts only its rarer class, which stands in.
+    """
+    columns = "n_positives", "n_rarest_class", "n_predictions" if only_positives else "n_labelled"
+    positives, rarest, rows = (profile_column(summaries, column) for column in columns)
+    count = positives if name == "positive" else rows - positives
+    return np.column_stack([np.where(np.isnan(count), rarest, count), rows])
 
 
 def _faulty_rows(check: RowCheck, summary: WindowSummary, share: float, usual: float, fails: bool) -> DataCheckResult:

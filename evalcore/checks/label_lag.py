@@ -5,7 +5,7 @@ counted on, whatever the weekday or the phase of a batch. A look is learned only
 from it, so labels that stop, or slow to a trickle, do not teach that this is usual.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -32,6 +32,8 @@ _FAULT_Z, _SHORT_Z = 4.5, 2.0
 """The standard errors by which labels must be short to open a fault, and to keep one open or a look on trial."""
 _SHORT_SHARE, _SHORT_SHARE_OF_POSITIVES = 0.7, 0.5
 """Under this part of the usual labels is far short. Positives can really become rarer, so they must fall further."""
+_LEAST_RETURNED = 10
+"""The windows that show a fault to be over must usually have so many labels between them."""
 
 
 class LagSettings(NamedTuple):
@@ -43,6 +45,10 @@ class LagSettings(NamedTuple):
     def horizon(self) -> int:
         """The age up to which windows are looked at."""
         return self.label_delay + max(2 * WEEK, 6 * self.calendar.length)
+
+    @property
+    def short_share(self) -> float:
+        return _SHORT_SHARE_OF_POSITIVES if self.only_positives else _SHORT_SHARE
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,8 @@ class Shortfall:
     since: int
     labels: float
     usual: float
+    counted_from: int = 0
+    """The start of the oldest window in those figures. It is after `since` once a fault has outlasted the horizon."""
 
 
 @dataclass(frozen=True)
@@ -90,9 +98,11 @@ class LabelLag:
     """The shortest time between two runs in which labels moved on."""
     fault: Shortfall | None = None
     last_gap: tuple[int, int] = (0, 0)
-    """From the start of the last fault to its end. Those windows may never get their labels, so they teach nothing."""
+    """From the start of the latest faults to their end. Those windows have been reported, and teach nothing."""
     has_read_times: bool = False
     """Whether the past has been learned from `labels.time`."""
+    has_seen_cycle: bool = False
+    """Whether labels have come twice, so that the pause between two batches is known."""
 
     def under(self, settings: LagSettings) -> "LabelLag":
         """What still holds after an edit of the settings.
@@ -121,13 +131,14 @@ class LabelLag:
             return self
         lag = replace(self, usual=[looks for looks in self.usual if now - looks.since < _MEMORY + _PERIOD])
         lag = lag._learned(now, windows, settings, by_run)
-        fault = lag._shortfall(now, windows, settings, is_new=not self.fault)
-        if fault and self.fault:
-            fault = replace(fault, since=self.fault.since)
-        elif fault and not has_traffic:  # predictions have stopped too, and the volume check says so
-            fault = None
-        elif self.fault and not fault:
-            lag = replace(lag, last_gap=(self.fault.since, now))
+        since = lag._short_since(now, windows, settings, is_new=not self.fault)
+        if not self.fault:
+            since = since if has_traffic else None  # if predictions have stopped too, the volume check says so
+        elif since is not None or not lag._have_returned(now, windows, settings, self.fault.since):
+            since = self.fault.since
+        else:
+            lag = replace(lag, last_gap=(gap_start if gap_end > now - settings.horizon else self.fault.since, now))
+        fault = None if since is None else lag._shortfall(now, windows, settings, since)
         last_run_at = now if by_run else self.last_run_at
         return replace(lag, fault=fault, was_fault=lag.was_fault or bool(fault), last_run_at=last_run_at)
 
@@ -135,6 +146,12 @@ class LabelLag:
     def floor(self) -> list[float]:
         """The lowest usual share of labelled rows, for each of `AGES`."""
         return rising(envelope(min, (looks.low for looks in self.usual)))
+
+    @property
+    def ceiling(self) -> list[float]:
+        """The highest usual share at each age, up to the level that the floor rises to."""
+        level = max(self.floor, default=0)
+        return [min(share, level) for share in rising(envelope(max, (looks.high for looks in self.usual)))]
 
     def _learned(self, now: int, windows: Sequence[WindowLabels], settings: LagSettings, by_run: bool) -> "LabelLag":
         """Put the look on trial, or learn it and those on trial if the labels have kept at least half their pace."""
@@ -145,7 +162,7 @@ class LabelLag:
         behind = count_behind(windows, [level] * len(windows))
         until = windows[behind].end if level and behind < len(windows) else 0
         has_moved_on = until - self.labelled_until > 0 and until - self.labelled_until >= (now - on_trial.since) / 2
-        is_short = bool(self._shortfall(now, windows, settings, is_new=False))
+        is_short = self._short_since(now, windows, settings, is_new=False) is not None
         # Labels that keep their pace for a week, though later than before, have a new lag.
         if not has_moved_on or (is_short and now - on_trial.since < WEEK):
             from_where = self.labelled_until if self.on_trial else max(until, self.labelled_until)
@@ -168,6 +185,7 @@ class LabelLag:
             was_fault=False,
             outage=outage,
             shortest_step=shortest,
+            has_seen_cycle=bool(self.usual),
         )
 
     def _patience(self, since: int, settings: LagSettings) -> float:
@@ -181,35 +199,59 @@ class LabelLag:
         unwatched = max(b - a for a, b in pairwise([*hours, hours[0] + WEEK // HOUR])) * HOUR if hours else WEEK
         # Once labels have moved on between two runs, a batch can be late by no more than the time between them.
         may_be_monthly = settings.label_delay > 30 * DAY or settings.calendar.local(since).day == 1
-        batch = _MONTHLY_BATCH if may_be_monthly else _WEEKLY_BATCH
+        has_one_batch = self.has_read_times and not self.has_seen_cycle  # which says nothing of when the next is due
+        batch = _MONTHLY_BATCH if may_be_monthly or has_one_batch else _WEEKLY_BATCH
         unseen = max(min(unwatched, _LONG_WEEKEND), min(batch, self.shortest_step or batch))
         return max(variation, unseen - min(length, DAY))  # a day's first rows are that much older than its window
 
-    def _shortfall(
+    def _short_since(
         self, now: int, windows: Sequence[WindowLabels], settings: LagSettings, is_new: bool
-    ) -> Shortfall | None:
-        """The latest windows' shortfall, if it is large and beyond chance. A new one must also outlast our patience."""
+    ) -> int | None:
+        """From where the latest windows are far short, beyond chance. A new fault must also outlast our patience."""
         floor = self.floor
-        if not any(floor):
-            return None
-
-        def shares(curve: Sequence[float], patience: float = 0) -> list[float]:
-            return [share_at(curve, min(now - each.end - patience, settings.label_delay)) for each in windows]
-
-        best = [min(share, floor[-1]) for share in rising(envelope(max, (looks.high for looks in self.usual)))]
-        if not (behind := windows[: count_behind(windows, shares(best))]):
+        untold = [each for each in windows if each.end > self.last_gap[1]]
+        if not (behind := untold[: count_behind(untold, _shares(self.ceiling, now, untold, settings))]):
             return None
         since, dispersion = behind[-1].start, _dispersion(windows[len(behind) :])
         patience, critical_z = (self._patience(since, settings), _FAULT_Z) if is_new else (0, _SHORT_Z)
-        short_share = _SHORT_SHARE_OF_POSITIVES if settings.only_positives else _SHORT_SHARE
-        labels = due = 0.0
-        for window, share in zip(behind, shares(floor, patience), strict=False):
-            if share:
-                labels, due = labels + window.labels, due + share * window.rows
-                if labels < short_share * due and due - labels >= critical_z * (dispersion * due) ** 0.5:
-                    usual = sum(share * each.rows for each, share in zip(behind, shares(floor), strict=False))
-                    return Shortfall(since, sum(each.labels for each in behind), usual)
+        for labels, due in _running_totals(behind, _shares(floor, now - patience, behind, settings)):
+            if labels < settings.short_share * due and due - labels >= critical_z * (dispersion * due) ** 0.5:
+                return since
         return None
+
+    def _have_returned(self, now: int, windows: Sequence[WindowLabels], settings: LagSettings, since: int) -> bool:
+        """Whether the latest windows that are old enough for half their labels have the usual ones.
+
+        Just after a batch, the ceiling lets young windows show that. At other times the floor lets older ones.
+        """
+        latest = [each for each in windows if each.end > since]
+        for curve in filter(any, (self.ceiling, self.floor)):
+            shares = [share * (share >= curve[-1] / 2) for share in _shares(curve, now, latest, settings)]
+            totals = _running_totals(latest, shares)
+            if any(due >= _LEAST_RETURNED and labels >= settings.short_share * due for labels, due in totals):
+                return True
+        return False
+
+    def _shortfall(self, now: int, windows: Sequence[WindowLabels], settings: LagSettings, since: int) -> Shortfall:
+        """The figures of all the windows from `since` on."""
+        latest = [each for each in windows if each.end > since]
+        shares = _shares(self.floor, now, latest, settings)
+        usual = sum(share * each.rows for each, share in zip(latest, shares, strict=True))
+        return Shortfall(since, sum(each.labels for each in latest), usual, latest[-1].start if latest else since)
+
+
+def _shares(curve: Sequence[float], now: float, windows: Sequence[WindowLabels], settings: LagSettings) -> list[float]:
+    """The curve's share for each window at its age. Nothing more is expected after `label_delay`."""
+    return [share_at(curve, min(now - each.end, settings.label_delay)) for each in windows]
+
+
+def _running_totals(windows: Sequence[WindowLabels], shares: Sequence[float]) -> Iterator[tuple[float, float]]:
+    """The labels so far and those due by these shares, at each window that has any due."""
+    labels = due = 0.0
+    for window, share in zip(windows, shares, strict=True):
+        if share:
+            labels, due = labels + window.labels, due + share * window.rows
+            yield labels, due
 
 
 def _dispersion(windows: Sequence[WindowLabels]) -> float:

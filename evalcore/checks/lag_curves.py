@@ -88,6 +88,8 @@ def count_behind(windows: Sequence[WindowLabels], shares: Iterable[float]) -> in
     expected = lacking = most = 0.0
     count = 0
     for index, (window, share) in enumerate(zip(windows, shares, strict=True), 1):
+        if not share:  # with nothing expected, a few labels would pass for all of them
+            continue
         expected += share * window.rows
         lacking += MOST_LABELS * share * window.rows - window.labels
         if lacking > most:

@@ -1,4 +1,4 @@
-"""Lost labels where only positives are logged, so that a missing label looks like a negative."""
+"""Lost labels that look like negatives: only positives are logged, or a load gave every row one class."""
 
 from dataclasses import dataclass
 
@@ -21,15 +21,15 @@ class Shortfall:
     usual: float
 
 
-def positives_shortfall(recent: Floats, healthy: Floats, level: float) -> Shortfall:
-    """Test whether the latest windows have far fewer positives than healthy ones.
+def positives_shortfall(recent: Floats, healthy: Floats, level: float, low_share: float) -> Shortfall:
+    """Test whether the latest windows have at most `low_share` of the positives of healthy ones, beyond chance.
 
     Both arrays are shaped (window, 2), and hold each window's positives and rows, oldest first. The latest window is
     tested alone, and then together with the unbroken run of low windows before it, because rare positives take several
     windows to be missed. The p-value is from a negative binomial, and is 1 for a fall too slight to be a lost load.
     """
     rate = healthy[:, 0].sum() / healthy[:, 1].sum()
-    is_low = recent[:, 0] < parameters.MAX_POSITIVES_SHARE * rate * recent[:, 1]
+    is_low = recent[:, 0] <= low_share * rate * recent[:, 1]
     run = int(np.cumprod(is_low[::-1]).sum())
     for span in (1, run) if run else ():
         count, rows = recent[-span:].sum(0)

@@ -87,6 +87,7 @@ OLDEST_WINDOWS_SHARE = 1 / 3  # the part of an unfrozen baseline's windows that 
 MIN_COVERAGE_FALL = 0.3  # the part of the usual labels that must be missing for a breach
 RECENT_COVERAGE_FACTOR = 3  # recent coverage is the usual one where it is this many times the baseline's
 MAX_POSITIVES_SHARE = 0.5  # where only positives are logged, fewer than this part of the usual ones is a breach
+ABSENT_CLASS_P = 1e-6  # where both classes are logged, one with no label at all is a breach if it is this unlikely
 UNEXPLAINED_Z = 3.0  # a change is the model's if lost positives leave this many standard errors of it unexplained
 PRIOR_RATE_VARIANCE = 0.25  # the guess at the squared relative variation of their rate, which counts as one window
 

@@ -89,12 +89,12 @@ def past_lag(job: Job, batch: "Batch", state: MonitorState) -> LabelLag | None:
     for count in counts:
         if positive is None or normalize_label(count.actual) == normalize_label(positive):
             given[count.period][count.window] += count.rows
-    lag, labels = LabelLag().under(settings), [0] * len(sizes)
+    lag, labels = replace(LabelLag().under(settings), has_read_times=True), [0] * len(sizes)
     for now, new in zip(looks[1:-1], given, strict=False):
         labels = [earlier + more for earlier, more in zip(labels, new, strict=True)]
         windows = [WindowLabels(*span, *each) for span, *each in zip(pairwise(edges), sizes, labels, strict=True)]
         lag = lag.after(now, [window for window in reversed(windows) if window.end <= now], settings, by_run=False)
-    return replace(lag, fault=None, has_read_times=True)
+    return replace(lag, fault=None)
 
 
 def _stored_lag(job: Job, state: MonitorState) -> LabelLag:

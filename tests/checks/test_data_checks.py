@@ -148,3 +148,31 @@ def test_the_suite_leaves_the_users_own_context_alone(workspace, rng):
     workspace.add(simulation.binary(rng, [100]))
     workspace.backfill(0, 1)
     assert project_manager.get_current_project() is theirs
+
+
+@pytest.mark.parametrize(("value", "lost"), [(0, "positive"), (1, "negative")])
+@pytest.mark.parametrize("coverage", [1, 0.95])
+def test_labels_that_are_all_of_one_class_are_a_fault_of_the_labels(workspace, rng, hook, value, lost, coverage):
+    rows = simulation.binary(rng, [1000] * 32)
+    rows["label"] = rows.label.mask(on_day(rows, 31), value).where(rows.id % 100 < coverage * 100)
+    workspace.add(rows, baseline=BASELINE, label_delay="1d", notify=["hook"])
+    workspace.run(32)
+    assert list(workspace.breaches().check_name) == ["label_coverage"]
+    assert check(workspace, "label_coverage").detail.startswith(f"no {lost} labels, where about")
+    assert [(message["kind"], message["severity"]) for message in hook.received] == [("data", "critical")]
+    assert workspace.table("metrics", metric="accuracy").value.notna().all()
+
+
+def test_a_class_whose_labels_are_still_to_come_is_not_lost(workspace, rng):
+    rows = simulation.binary(rng, [1000] * 32)
+    rows["label"] = rows.label.mask(on_day(rows, 31) & (rows.label == 1))
+    workspace.add(rows, baseline=BASELINE, label_delay="1d")
+    workspace.run(32)
+    assert workspace.breaches().empty
+
+
+def test_small_windows_may_lack_a_class(workspace, rng):
+    rows = simulation.binary(rng, [10] * 60)
+    workspace.add(rows.assign(label=rows.label.mask(on_day(rows, 40) | on_day(rows, 41), 0)), baseline=BASELINE)
+    workspace.backfill(30, 60)
+    assert set(workspace.statuses("label_coverage")) == {"ok"}

@@ -115,3 +115,34 @@ def test_labels_that_stay_later_than_before_become_usual():
 
 def test_rare_labels_may_pause():
     assert changes(lambda end, now: end <= 10 or end > 20, range(30), rows=1) == []
+
+
+def trickling(back):
+    """Weekly batches that lose nine labels in ten from day 35 to the day `back`. What is lost never comes."""
+    return lambda end, now: weekly(end, now) * (0.1 if 35 < end <= back else 1)
+
+
+@pytest.mark.parametrize("hour", [0, 6.25])
+@pytest.mark.parametrize("back", [56, 200])
+def test_batches_that_trickle_are_one_fault_until_a_full_one_comes(hour, back):
+    opened, *ended = changes(trickling(back), [day + hour / 24 for day in range(15, 100)])
+    assert 42 < opened < 48 and [int(day) for day in ended] == ([63] if back == 56 else [])
+
+
+def test_a_stop_does_not_end_by_being_forgotten():
+    assert changes(stopping(at_once, 10), range(200)) == [12]
+
+
+def test_the_figures_are_those_of_the_windows_that_they_name():
+    settings, lag = LagSettings(Calendar(DAY, ZoneInfo("UTC")), 30 * DAY, False), LabelLag()
+    for day in range(1, 60):
+        ends = range(day, day - 14, -1)
+        labels = [10 if 10 < end <= 15 or 20 < end <= 25 or end > 30 else 100 for end in ends]
+        windows = [
+            WindowLabels(MONDAY + (end - 1) * DAY, MONDAY + end * DAY, 100, count)
+            for end, count in zip(ends, labels, strict=True)
+        ]
+        lag = lag.after(MONDAY + day * DAY, windows, settings)
+        if lag.fault:
+            assert lag.fault.labels == sum(each.labels for each in windows if each.start >= lag.fault.counted_from)
+    assert (lag.fault.since, lag.fault.counted_from) == (MONDAY + 30 * DAY, MONDAY + 45 * DAY)

@@ -147,3 +147,13 @@ def test_stopped_labels_stay_a_fault_in_a_new_calendar_until_they_return(workspa
     add_with_labels(workspace, rows, labels, window="6h", **settings)
     run(workspace, 29)
     assert states(hook) == ["firing", "resolved"]
+
+
+def test_fortnightly_batches_are_no_fault_where_the_times_show_only_one(workspace, rng, hook):
+    rows = binary(rng, [200] * 34)
+    batch = ((rows.ts - START).dt.days + 10) // 14 * 14 + 4
+    labels = rows[["id", "label"]].assign(decided=START + batch * days(1))
+    add_with_labels(workspace, rows, labels, baseline=FORTNIGHT, notify=["hook"])
+    for now in (15, 17, 18, 19, 24, 28, 31, 33):
+        run(workspace, now)
+    assert hook.received == []

@@ -39,11 +39,11 @@ def _stopped_labels(job: Job, lag: LabelLag) -> list[Finding]:
     noun = "positive label" if job.monitor.logs_only_positives else "label"
     age = age_with_most_labels(lag.floor) + job.monitor.calendar.length
     wait = counted(-(-age // HOUR), "hour") if age < DAY else counted(-(-age // DAY), "day")
-    text = (
-        f"labels have stopped or are late: the rows since {job.monitor.calendar.written(fault.since)} have "
-        f"{counted(round(fault.labels), noun) if fault.labels else f'no {noun}s'}, where about {roughly(fault.usual)} "
-        f"are usual by now. Most usually come within {wait}"
-    )
+    start = job.monitor.calendar.written(fault.counted_from or fault.since)
+    count = counted(round(fault.labels), noun) if fault.labels else f"no {noun}s"
+    text = f"labels have stopped or are late: the rows since {start} have {count}"
+    if fault.usual:  # a fault can outlast the memory of what is usual
+        text += f", where about {roughly(fault.usual)} are usual by now. Most usually come within {wait}"
     return [Finding("label_coverage", "critical", text, fault.since)]
 
 
