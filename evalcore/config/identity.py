@@ -20,7 +20,8 @@ Content = Mapping[str, Any]
 
 KEYS: dict[Identity, set[str]] = {
     "definition": {
-        "kind", "predictions", "labels", "positive", "classes", "label_delay", "window", "timezone", "segments", "costs"
+        "kind", "predictions", "labels", "positive", "classes", "label_delay", "window", "timezone", "segments",
+        "features", "costs",
     },
     "baseline": {"baseline"},
     "policy": {"limits", "expectations", "false_alarms_per_year", "least_effect", "page_on"},
@@ -30,7 +31,9 @@ CLASS_KEYS = {"kind", "positive", "classes"}
 """After an edit of these, no figure means what it did."""
 ROW_KEYS = {"predictions.table", "predictions.query", "predictions.file", "predictions.weight"}
 """After an edit of these, the windows may hold other rows than before."""
-KEYS_THAT_KEEP_THE_CLASSES = {"segments", "window", "timezone", "label_delay", "costs", "predictions.threshold"}
+KEYS_THAT_KEEP_THE_CLASSES = {
+    "segments", "features", "window", "timezone", "label_delay", "costs", "predictions.threshold"
+}  # fmt: skip
 
 
 def digest(text: str) -> str:

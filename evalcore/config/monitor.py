@@ -23,6 +23,7 @@ from evalcore.config.sources import BaselineSource, Label, Labels, Output, Predi
 from evalcore.core.calendar import DAY, Calendar
 from evalcore.core.class_labels import declared_classes, normalize_label
 from evalcore.core.errors import listing
+from evalcore.core.features import MOST_FEATURES
 from evalcore.core.secrets import SecretUrl
 from evalcore.core.settings import DateOrTime, Duration, Settings, Zone, fault, parse_duration, refuse
 
@@ -143,6 +144,8 @@ class Monitor(Settings):
     """Where runs begin. Default: the end of the baseline period, else the first prediction."""
     segments: list[str] = Field(default=[], max_length=MOST_SEGMENTS)
     """Columns whose values are each measured and checked on their own."""
+    features: list[Annotated[str, Field(min_length=1, max_length=200)]] = []
+    """The model's inputs, and any other column worth searching for the cause of a fall. At most 500."""
     baseline: BaselineSource | None = None
     """What healthy looks like. With none, only data checks and limits can alert."""
     costs: Costs | None = None
@@ -176,6 +179,17 @@ class Monitor(Settings):
     @classmethod
     def _each_once(cls, names: list[str] | None) -> list[str] | None:
         return names and list(dict.fromkeys(names))
+
+    @field_validator("features")
+    @classmethod
+    def _few_enough(cls, names: list[str]) -> list[str]:
+        names = list(dict.fromkeys(names))
+        if len(names) > MOST_FEATURES:
+            raise ValueError(
+                f"lists {len(names):,} columns, and a monitor takes at most {MOST_FEATURES}. "
+                "Keep those that the model depends on most."
+            )
+        return names
 
     @field_validator("classes")
     @classmethod

@@ -20,11 +20,11 @@ from evalcore.sources.formats import FileTable
 from evalcore.sources.paths import Files, find_files
 from evalcore.sources.sql import connect, identifier, literal, literal_list, scratch_folder
 from evalcore.sources.times import time_parser
-from evalcore.sources.values import Column, id_parser, label_parser, number_parser
+from evalcore.sources.values import Column, feature_parser, id_parser, label_parser, number_parser
 
 logger = get_logger(__name__)
 
-Role = Literal["time", "number", "label", "id", "text"]
+Role = Literal["time", "number", "label", "id", "text", "feature", "numeric feature"]
 """What a column is used for, which decides how its text is parsed."""
 
 _SAMPLE_ROWS = 10_000
@@ -148,10 +148,13 @@ class _Conversion:
         column, role = Column(connection, sample, name, self.pattern, is_one_file), self.roles[name]
         if role == "time":
             return time_parser(column, self.time_format, self.zone)
+        decimal_commas = any(table.may_have_decimal_commas for table in self.tables)
         if role == "number":
-            return number_parser(column, any(table.may_have_decimal_commas for table in self.tables))
+            return number_parser(column, decimal_commas)
         if column.type != "VARCHAR" or self._is_one_parquet_table:
             return column.sql
+        if role in ("feature", "numeric feature"):
+            return feature_parser(column, decimal_commas, is_numeric=role == "numeric feature")
         if role == "text":
             return f"nullif({column.text}, '')"
         return id_parser(column) if role == "id" else label_parser(column)

@@ -1,4 +1,4 @@
-"""The SQL that parses a column of numbers, labels, ids or segments.
+"""The SQL that parses a column of numbers, labels, ids, segments or features.
 
 A parser is an SQL expression that gives the meaning of a value, or NULL if it cannot read it. It fits a column if it
 reads every value that is not missing. A parser is only ever ruled out by a value, so one that was chosen on the first
@@ -13,6 +13,8 @@ import duckdb
 
 from evalcore.core.errors import InputError
 from evalcore.sources.sql import identifier, literal, literal_list
+
+_LEAST_NUMERIC_SHARE = 0.95
 
 
 @dataclass
@@ -39,6 +41,11 @@ class Column:
         where = f"CASE WHEN {condition} THEN {self._is_present} END"
         rows = self.connection.execute(f"SELECT {self.text} FROM {self.relation} WHERE {where} LIMIT 1").fetchall()
         return rows[0][0] if rows else None
+
+    def count(self, condition: str = "true") -> int:
+        """Count the values that are not missing and meet the condition."""
+        where = f"CASE WHEN {condition} THEN {self._is_present} END"
+        return int(self.connection.execute(f"SELECT count(*) FROM {self.relation} WHERE {where}").fetchall()[0][0])
 
     def first_unread(self, *parsers: str) -> str | None:
         """Return the first value that none of the parsers can read."""
@@ -76,10 +83,8 @@ class Column:
         return self.error_type(f"{place}column '{self.name}' holds {value[:80]!r}, {problem}")
 
 
-def number_parser(column: Column, may_have_decimal_commas: bool) -> str:
-    """Parse numbers as DOUBLE, with decimal points or decimal commas, and with or without thousands separators."""
-    if column.is_numeric or column.type == "BOOLEAN":
-        return column.sql
+def _number_parsers(column: Column) -> tuple[str, list[str]]:
+    """The parser of plain numbers, and those for a decimal point and a decimal comma with thousands separators."""
 
     def with_marks(decimal: str, thousands: str) -> str:
         group = f"[{thousands} \u00a0\u202f]"
@@ -88,7 +93,14 @@ def number_parser(column: Column, may_have_decimal_commas: bool) -> str:
         return f"CASE WHEN regexp_full_match({column.text}, '{number}') THEN try_cast({digits} AS DOUBLE) END"
 
     plain = f"nullif(try_cast({column.text} AS DOUBLE), 'nan')"
-    either_mark = [f"coalesce({plain}, {with_marks('.', ',')})", with_marks(",", ".")]
+    return plain, [f"coalesce({plain}, {with_marks('.', ',')})", with_marks(",", ".")]
+
+
+def number_parser(column: Column, may_have_decimal_commas: bool) -> str:
+    """Parse numbers as DOUBLE, with decimal points or decimal commas, and with or without thousands separators."""
+    if column.is_numeric or column.type == "BOOLEAN":
+        return column.sql
+    plain, either_mark = _number_parsers(column)
     return column.choose_parser(
         [either_mark] if may_have_decimal_commas else [[plain], either_mark],
         unknown="which is not a number. Correct it, or leave the cell empty.",
@@ -96,6 +108,22 @@ def number_parser(column: Column, may_have_decimal_commas: bool) -> str:
         ambiguous="where the separator may mark thousands or decimals. "
         "Save the file with commas between cells, decimal points and no thousands separators.",
     )
+
+
+def feature_parser(column: Column, may_have_decimal_commas: bool, is_numeric: bool) -> str:
+    """Parse a feature as DOUBLE if it is known to be numeric or nearly all its values are numbers, and else as text.
+
+    A broken input must not stop a run, so a value that is not a number is read as missing. A leading zero marks a code.
+    """
+    if column.first() is None and not is_numeric:
+        return column.choose_parser([["NULL::DOUBLE"]], unknown="")  # a value in a later row makes it choose again
+    plain, (point, comma) = _number_parsers(column)
+    parsers = [comma, point] if may_have_decimal_commas else [plain, point, comma]
+    codes = column.count(rf"regexp_matches({column.text}, '^ *0\d')")
+    read = [column.count(f"({parser}) IS NOT NULL") for parser in parsers]
+    if is_numeric or (not codes and max(read) >= _LEAST_NUMERIC_SHARE * column.count()):
+        return parsers[read.index(max(read))]
+    return f"nullif({column.text}, '')"
 
 
 def label_parser(column: Column) -> str:

@@ -12,7 +12,7 @@ from evalcore.core.names import CHALLENGER, CHAMPION
 from evalcore.warehouse.casts import ColumnCasts
 from evalcore.warehouse.dialects.base import Dialect, Select, Sql, number
 from evalcore.warehouse.labels import LabelSource
-from evalcore.warehouse.resolved_sources import ResolvedSources
+from evalcore.warehouse.resolved_sources import ResolvedSources, prediction_columns
 
 _MOST_TIE_BREAKERS = 6
 
@@ -45,6 +45,8 @@ class CanonicalSelect:
     segments: dict[str, Sql]
     sums: dict[str, Sql] = field(default_factory=dict)
     """Terms of each row that are only ever added up: its `checksum`, where that is asked for."""
+    features: dict[str, Sql] = field(default_factory=dict)
+    """The features that were asked for, by their names in the settings."""
 
 
 class SelectBuilder:
@@ -81,14 +83,15 @@ class SelectBuilder:
         select = self._sources.predictions.select(identifier.label("join_id"))
         return select.where(identifier.is_not(None), *self.in_range(look_ahead=True))
 
-    def select(self, checksum: bool = False) -> CanonicalSelect:
+    def select(self, checksum: bool = False, features: Sequence[str] = ()) -> CanonicalSelect:
         """Write the canonical SELECT, with its columns by their use. `checksum` adds a hash of each row's numbers."""
-        columns: dict[str, Sql] = dict(self._join_labels(self._predictions()).c.items())
+        columns: dict[str, Sql] = dict(self._join_labels(self._predictions(features)).c.items())
+        inputs = {name: columns.pop(f"feature_{index}") for index, name in enumerate(features)}
         numbers = {name: column for name, column in columns.items() if isinstance(column.type, sa.Double)}
         segments = {name: column for name, column in columns.items() if name.startswith("segment_")}
         keys = {name: column for name, column in columns.items() if name not in numbers | segments}
         sums = {"checksum": self._dialect.checksum(list(numbers.values()))} if checksum else {}
-        return CanonicalSelect(self._monitor.kind, keys, numbers, segments, sums)
+        return CanonicalSelect(self._monitor.kind, keys, numbers, segments, sums, inputs)
 
     def _join_labels(self, rows: sa.Subquery) -> sa.Subquery:
         """Join each prediction's label, and drop the rows that were read only to find duplicates."""
@@ -100,7 +103,7 @@ class SelectBuilder:
             select = select.select_from(rows.outerjoin(labels, rows.c.join_id == labels.c.join_id))
         return (select.where(rows.c.in_range == 1) if "in_range" in rows.c else select).subquery("canonical")
 
-    def _predictions(self) -> sa.Subquery:
+    def _predictions(self, features: Sequence[str]) -> sa.Subquery:
         """Select the range's predictions, with what the join with the labels and the deduplication need."""
         source, casts, time_column = self._source, self._casts, self._sources.time_column
         columns = {"window_index": self.window_index(), **self._output(CHAMPION, source)}
@@ -111,6 +114,7 @@ class SelectBuilder:
         if source.weight:
             columns["weight"] = casts.number(source.weight)
         columns |= {f"segment_{index}": casts.segment(name) for index, name in enumerate(self._monitor.segments)}
+        columns |= {f"feature_{index}": self._feature(name) for index, name in enumerate(features)}
         if self.labels:
             columns["join_id"] = self.labels.prediction_key
         deduplicate = bool(source.id) and self._range.repeated_ids
@@ -121,12 +125,17 @@ class SelectBuilder:
         select = self._sources.predictions.select(*[column.label(name) for name, column in columns.items()])
         return select.where(*self.in_range(look_ahead=deduplicate)).subquery()
 
+    def _feature(self, name: str) -> Sql:
+        return self._casts.feature(name, self._sources.features[name])
+
     def _replaced(self) -> Sql:
         """Write a flag that is 1 where the same id is logged again within the horizon, so that the later row counts."""
         source, relation, time_column = self._source, self._sources.predictions, self._sources.time_column
         identifier, seconds = self._casts.identifier(str(source.id)), time_column.seconds if time_column else number(0)
         # Repeats at one instant are put in an order of their own, so that every run keeps the same one.
-        others = [relation[name] for name in relation.names if name not in (source.id, source.time)]
+        own = dict.fromkeys(name for name, _ in prediction_columns(self._monitor).values())
+        others = [relation[name] for name in own if name not in (source.id, source.time)]
+        others += map(self._feature, list(self._sources.features)[:_MOST_TIE_BREAKERS])
         order = [time_column.time] if time_column else []
         for column in others[:_MOST_TIE_BREAKERS]:
             order += [sa.case((column.is_(None), 0), else_=1), column]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from evalcore.core.features import FeatureKind
 from evalcore.core.names import NULL
 from evalcore.warehouse.dialects.base import FRACTIONAL, NUMERIC, ColumnType, Dialect, Sql, number
 from evalcore.warehouse.relation import Relation
@@ -49,6 +50,15 @@ class ColumnCasts:
 
     def segment(self, name: str) -> Sql:
         return sa.func.coalesce(self.dialect.as_text(self._without_nan(name)), NULL, type_=sa.String)
+
+    def feature(self, name: str, kind: FeatureKind) -> Sql:
+        """Cast a feature to a double or to text, with NULL where it is missing. A boolean is `true` or `false`."""
+        if kind == "numeric":
+            return self.number(name)
+        if self.relation.types[name] == "boolean":
+            value = self.number(name)
+            return sa.type_coerce(sa.case((value > 0, "true"), (value == 0, "false")), sa.String)
+        return sa.type_coerce(self.dialect.as_text(self._without_nan(name)), sa.String)
 
     def identifier(self, name: str) -> Sql:
         """Cast an id to a key that is equal only for equal ids, and NULL for NaN."""

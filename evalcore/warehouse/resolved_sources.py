@@ -1,6 +1,6 @@
 """Resolve a monitor's sources once a run, into all that is needed to write its queries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.config.sources import Output
 from evalcore.core.databases import WarehouseTimeoutError
 from evalcore.core.errors import InputError
+from evalcore.core.features import FeatureKind
 from evalcore.warehouse.relation import ColumnRoles, Relation, column_names, describe, find_column
 from evalcore.warehouse.session import FILES, Session, connect
 from evalcore.warehouse.time_column import TimeColumn, read_time_column
@@ -31,6 +32,10 @@ class ResolvedSources:
     """None for a baseline with no time column."""
     labels: Relation | None = None
     label_time_column: TimeColumn | None = None
+    features: Mapping[str, FeatureKind] = field(default_factory=dict)
+    """The features that can be read, in the order of the settings. Empty until `with_features` has resolved them."""
+    unreadable_features: Mapping[str, str] = field(default_factory=dict)
+    """Why each of the others cannot be read."""
     _timeouts: list[str] = field(default_factory=list, compare=False)
 
     @contextmanager
