@@ -21,7 +21,9 @@ class Shortfall:
     usual: float
 
 
-def positives_shortfall(recent: Floats, healthy: Floats, level: float, low_share: float) -> Shortfall:
+def positives_shortfall(
+    recent: Floats, healthy: Floats, level: float, low_share: float = parameters.MAX_POSITIVES_SHARE
+) -> Shortfall:
     """Test whether the latest windows have at most `low_share` of the positives of healthy ones, beyond chance.
 
     Both arrays are shaped (window, 2), and hold each window's positives and rows, oldest first. The latest window is

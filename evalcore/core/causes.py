@@ -76,4 +76,4 @@ class Advice:
     measure: str | None = None
     """What `gain` is a change of, such as the cost of 1,000 rows."""
     gain: Change | None = None
-    """The measure as things are (`before`) and with the advice taken (`now`), on later rows than those that chose it."""
+    """The measure as things are (`before`) and with the advice taken (`now`), on rows that did not choose it."""

@@ -1,0 +1,106 @@
+"""Tells a broken input from harmless drift, and describes what is wrong with it and where."""
+
+import numpy as np
+from scipy.special import rel_entr
+
+from evalcore.core.causes import Cause, Change, Condition, Symptom
+from evalcore.core.privacy import may_be_named, rounded
+from evalcore.diagnosis.bins import MISSING, RARE, UNSEEN
+from evalcore.diagnosis.drift import Drift
+from evalcore.metrics.arrays import Floats, Mask
+
+LEAST_DAMAGE = 0.005
+"""A change matters if it takes away this share of the variance of the model's output."""
+_MOST_OF_THE_CHANGE = 0.6
+"""A symptom is the one that explains this much of a change."""
+_CROWDED = 4.0
+"""Values are out of place where most of the change lies in bins that hold this many times the rows that they did."""
+_NEARLY_ALL, _WIDEST_PLACE = 0.9, 0.85
+"""A symptom is placed in a slice that has the first share of its new rows, and at most the second of all rows."""
+
+
+def damage(drift: Drift) -> float:
+    """The share of the variance of the model's output that the rows which have left their bins used to give it."""
+    feature, effect = drift.feature, drift.comparison.inputs.surrogate.effect(drift.feature.name)
+    main = (effect.by_bin(feature.codes, feature.n_bins) ** 2).sum(1) / effect.variance
+    in_interactions = max(effect.importance - drift.before @ main, 0)
+    return float(np.maximum(drift.before - drift.now, 0) @ (main + in_interactions))
+
+
+def is_abrupt(drift: Drift) -> bool:
+    """Whether the change looks like no change of traffic, even where nothing else can tell."""
+    symptom = _symptom(drift)[0]
+    if symptom in ("missing", "unseen") or (symptom == "stuck" and drift.feature.is_numeric):
+        return True
+    crowded = drift.surplus[drift.now > _CROWDED * drift.before].sum()
+    return bool(crowded > _MOST_OF_THE_CHANGE * drift.surplus.sum() and crowded > 0.5)
+
+
+def _symptom(drift: Drift) -> tuple[Symptom, Condition | None, Mask]:
+    """The symptom, a condition for the rows that show it if one can be named, and those rows."""
+    feature, surplus = drift.feature, drift.surplus
+    most, top = _MOST_OF_THE_CHANGE * surplus.sum(), int(surplus.argmax())
+    if surplus[MISSING] > most:
+        return "missing", Condition(feature.name, "is null"), feature.codes == MISSING
+    is_new = (drift.before == 0) & (np.arange(feature.n_bins) > RARE) & (drift.now > 0)
+    if not feature.is_numeric and surplus[is_new].sum() + surplus[UNSEEN] > most:
+        if surplus[UNSEEN] > surplus[is_new].sum():
+            return "unseen", None, is_new[feature.codes] | (feature.codes == UNSEEN)
+        shown = Condition(feature.name, "in", tuple(feature.values[at] for at in np.flatnonzero(is_new).tolist()))
+        return "unseen", shown, feature.passes(shown)
+    if surplus[top] > most and top in feature.values:
+        return "stuck", Condition(feature.name, "in", (feature.values[top],)), feature.codes == top
+    shown = drift.grown()[0]
+    return "shifted", shown, feature.passes(shown)
+
+
+def describe_input(drift: Drift) -> Cause:
+    """The cause for a broken input, as yet without its share of any fall."""
+    comparison, feature = drift.comparison, drift.feature
+    symptom, shown_by, rows = _symptom(drift)
+    where, within = _place(drift, rows)
+    return Cause(
+        "input",
+        where,
+        feature.name,
+        symptom,
+        shown_by,
+        Change(*comparison.share_of(rows)),
+        within,
+        median=_medians(drift) if symptom == "shifted" and feature.is_numeric else None,
+        since=comparison.start_of(drift.first_period),
+    )
+
+
+def _medians(drift: Drift) -> Change | None:
+    comparison, values = drift.comparison, drift.comparison.inputs.frame[drift.feature.name].to_numpy()
+    sides = [values[(side > 0) & ~np.isnan(values)] for side in (comparison.before, comparison.now)]
+    if not all(may_be_named(len(side), 0) for side in sides):
+        return None
+    return Change(*(rounded(float(np.median(side))) for side in sides))
+
+
+def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | None]:
+    """The condition on another feature that holds nearly all the new rows with the symptom, and its share of all."""
+    comparison, best, found = drift.comparison, 0.0, None
+    before, now = comparison.before / comparison.before.sum(), comparison.now / comparison.now.sum()
+    gained = (now - before) @ shown
+    for feature in comparison.features:
+        if feature is drift.feature:
+            continue
+        rows, with_symptom, usually = (
+            feature.members @ feature.histogram(each) for each in (now, now * shown, before * shown)
+        )
+        inside, outside = with_symptom / rows, (now @ shown - with_symptom) / (1 - rows)
+        gain = rows * _divergence(inside, now @ shown) + (1 - rows) * _divergence(outside, now @ shown)
+        gain = np.where((with_symptom - usually >= _NEARLY_ALL * gained) & (rows <= _WIDEST_PLACE), gain, 0)
+        if (most := np.nan_to_num(gain).max()) > best:
+            at = int(np.nan_to_num(gain).argmax())
+            best, found = most, ((feature.conditions[at],), float(with_symptom[at] / (now @ shown)))
+    return found or ((), None)
+
+
+def _divergence(rate: Floats, usual: float) -> Floats:
+    rate = rate.clip(0, 1)
+    divergence: Floats = rel_entr(rate, usual) + rel_entr(1 - rate, 1 - usual)
+    return divergence

@@ -1,0 +1,122 @@
+"""How a model's output depends on each feature, learned by a surrogate: boosted trees fitted to the logged outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+from evalcore.diagnosis.outputs import Outputs
+from evalcore.diagnosis.rows import Rows
+from evalcore.metrics.arrays import Floats, Ints, Mask
+
+_MOST_FITTED_ROWS, _MOST_FITTED_VALUES = 16_000, 1_000_000
+_MOST_PROBED_ROWS, _MOST_PROBED_VALUES = 3_000, 150_000
+_MOST_CATEGORIES = 250  # scikit-learn takes 255
+_LEAST_ROWS = 50
+_GOOD_FIT = 0.8
+
+
+def feature_importance(rows: Rows) -> dict[str, float]:
+    """For each feature, the share of the variance of the model's output that is lost without it."""
+    if len(rows) < _LEAST_ROWS:
+        return dict.fromkeys(rows.features, 0.0)
+    is_baseline = np.ones(len(rows), bool)
+    surrogate = Surrogate(rows.features, Outputs.of(rows, is_baseline).modelled.value, is_baseline)
+    return {str(name): surrogate.effect(str(name)).importance for name in rows.features}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What shuffling one feature does to the output of some of the baseline's rows."""
+
+    rows: Ints
+    change: Floats
+    """The output less the output with another row's value, shaped (row, column)."""
+    variance: float
+    """Of the outputs, summed over the columns."""
+
+    @property
+    def importance(self) -> float:
+        # Halved, because the square holds both the row's own value and the one that replaced it.
+        return float((self.change**2).sum(1).mean() / 2 / self.variance)
+
+    def by_bin(self, codes: Ints, n_bins: int) -> Floats:
+        """The feature's main effect: the mean change in each of its bins, shaped (bin, column)."""
+        sizes = np.bincount(codes[self.rows], minlength=n_bins) + 1  # a nearly empty bin is shrunk toward no effect
+        return np.column_stack([np.bincount(codes[self.rows], each, n_bins) / sizes for each in self.change.T])
+
+
+class Surrogate:
+    """Stands in for the model, which we never have. It is fitted on the baseline's rows and probed on others of them."""
+
+    def __init__(self, features: pd.DataFrame, outputs: Floats, is_baseline: Mask) -> None:
+        self._names, self._outputs = [str(name) for name in features], outputs
+        self._is_text = [column.dtype != np.float64 for _, column in features.items()]
+        self._inputs = np.column_stack([_encoded(column, is_baseline) for _, column in features.items()])
+        order = np.random.default_rng(0).permutation(np.flatnonzero(is_baseline))
+        n_probed = min(len(order) // 4, _MOST_PROBED_ROWS, _MOST_PROBED_VALUES // len(self._names))
+        self._probed = order[:n_probed]
+        fitted = order[n_probed:][: min(_MOST_FITTED_ROWS, _MOST_FITTED_VALUES // len(self._names))]
+        # scikit-learn cannot bin a column that has no values.
+        self._inputs[:, np.isnan(self._inputs[fitted]).all(0)] = 0
+        self._variance = float(outputs[is_baseline].var(0).sum()) or 1.0
+        self._effects: dict[str, Effect] = {}
+        with _one_thread():
+            self._trees = [self._booster().fit(self._inputs[fitted], column[fitted]) for column in outputs.T]
+        self._usual = self._predict(self._inputs[self._probed])
+
+    def _booster(self) -> HistGradientBoostingRegressor:
+        return HistGradientBoostingRegressor(
+            max_iter=50, learning_rate=0.25, categorical_features=self._is_text, early_stopping=False, random_state=0
+        )
+
+    def _predict(self, inputs: Floats) -> Floats:
+        with _one_thread():
+            return np.column_stack([trees.predict(inputs) for trees in self._trees])
+
+    def effect(self, name: str) -> Effect:
+        """Permutation importance, row by row."""
+        if name not in self._effects:
+            inputs, column = self._inputs[self._probed], self._names.index(name)
+            inputs[:, column] = np.roll(inputs[:, column], 1)  # the rows are in random order
+            self._effects[name] = Effect(self._probed, self._usual - self._predict(inputs), self._variance)
+        return self._effects[name]
+
+    def without(self, names: list[str]) -> Floats:
+        """Every row's output if these features held a typical value, and so told the model nothing."""
+        inputs = self._inputs.copy()
+        for column in map(self._names.index, names):
+            known = inputs[self._probed, column]
+            known = known[~np.isnan(known)]
+            inputs[:, column] = 0 if self._is_text[column] or not len(known) else np.median(known)
+        return self._predict(inputs) + self._unexplained
+
+    @cached_property
+    def _unexplained(self) -> Floats | float:
+        """The part of the outputs that comes from inputs which are not among the features.
+
+        Where the fit is good it is left out, being mostly what the surrogate cannot know: how the model takes a value
+        that the baseline never had.
+        """
+        error = ((self._outputs[self._probed] - self._usual) ** 2).sum(1).mean()
+        return 0.0 if 1 - error / self._variance >= _GOOD_FIT else self._outputs - self._predict(self._inputs)
+
+
+def _encoded(column: "pd.Series[float]", is_baseline: Mask) -> Floats:
+    """A number as it is, and a category as its rank by frequency in the baseline. Rare and unseen ones are NaN."""
+    if column.dtype == np.float64:
+        return column.to_numpy()
+    index, distinct = pd.factorize(column)
+    counts = np.bincount(index[is_baseline] + 1, minlength=len(distinct) + 1)[1:]
+    frequent = np.argsort(-counts, kind="stable")[: min(_MOST_CATEGORIES, np.count_nonzero(counts > 1))]
+    ranks = np.full(len(distinct) + 1, np.nan)
+    ranks[frequent] = np.arange(len(frequent))
+    return ranks[index]
+
+
+def _one_thread() -> threadpool_limits:
+    """OpenMP's threads spin while they wait, which on a busy worker is many times slower than one thread."""
+    return threadpool_limits(1, "openmp")

@@ -1,0 +1,121 @@
+"""The features whose distribution has changed beyond chance, and whether the traffic has changed with them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri, rel_entr
+
+from evalcore.core.causes import Condition
+from evalcore.diagnosis.bins import UNSEEN, BinnedFeature
+from evalcore.diagnosis.comparison import Comparison
+from evalcore.metrics.arrays import Array, Floats
+
+_FALSE_DRIFT = 0.01
+_TESTS_PER_FEATURE = 30
+"""A feature's conditions overlap so much that they count as about this many independent tests."""
+_MOST_WITNESSES = 40
+_MOST_REWEIGHTING, _LEAST_SUPPORT = 15.0, 0.85
+"""Traffic that has only shifted is, for this share of its rows, the baseline's with no weight above the first."""
+_SURE_ERROR = 0.3
+"""With a greater standard error, `followed` cannot tell 0 from 1."""
+_LEAST_MIX_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Drift:
+    """One feature's change, in the current rows from the period in which it began."""
+
+    comparison: Comparison
+    feature: BinnedFeature
+    first_period: int
+
+    @cached_property
+    def before(self) -> Floats:
+        """The share of the baseline's rows in each bin."""
+        return _shares(self.feature.histogram(self.comparison.before))
+
+    @cached_property
+    def now(self) -> Floats:
+        return _shares(self.feature.histogram(self.comparison.now))
+
+    @property
+    def surplus(self) -> Floats:
+        """The share of all rows that each bin has gained. Its sum is the total variation distance."""
+        return np.maximum(self.now - self.before, 0)
+
+    def grown(self, least_before: float = 0) -> tuple[Condition, float]:
+        """The condition whose growth best explains the change, and its log-likelihood ratio for each row."""
+        before, now = self.feature.members @ self.before, self.feature.members @ self.now
+        smoothed = before.clip(1e-4, 1 - 1e-4)
+        ratio = rel_entr(now, smoothed) + rel_entr((1 - now).clip(0), 1 - smoothed)
+        ratio = np.where((now > before) & (before >= least_before), ratio, 0)
+        return self.feature.conditions[int(ratio.argmax())], float(ratio.max())
+
+    def as_mix(self) -> tuple[Condition, float]:
+        """As `grown`, among the conditions that enough of the baseline's rows pass to be reweighted."""
+        return self.grown(_LEAST_MIX_SHARE)
+
+    @cached_property
+    def is_traffic(self) -> bool | None:
+        """Whether other rows are coming, rather than the same rows with other values. None if nothing tells.
+
+        If the traffic has changed, the other features and the labels have moved as reweighting the baseline by this
+        feature predicts. If the feature is broken they have stayed put. The slope of their real on their predicted
+        moves is 1 or 0. One that fits neither, such as another broken feature, gets little weight.
+        """
+        comparison, before, now = self.comparison, self.comparison.before, self.comparison.now
+        factor = np.minimum(np.nan_to_num(self.now / self.before, posinf=0), _MOST_REWEIGHTING)
+        if factor @ self.before < _LEAST_SUPPORT:
+            return False
+        reweighted = before * factor[self.feature.codes]
+        n_before, n_now, n_reweighted = (each.sum() ** 2 / (each**2).sum() for each in (before, now, reweighted))
+        moved = information = 0.0
+        for codes, among in _witnesses(comparison, self.feature):
+            usual, seen, predicted = (_shares(np.bincount(codes, each * among)) for each in (before, now, reweighted))
+            if not np.isfinite(usual + seen + predicted).all():
+                continue
+            scale = (usual + seen + predicted + 1e-3) / 3 * (1 / n_before + 1 / n_now)
+            real, expected, degrees = seen - usual, predicted - usual, max(np.count_nonzero(usual) - 1, 1)
+            noise = degrees * max(1 / n_reweighted - 1 / n_before, 0) / (1 / n_before + 1 / n_now)
+            size, product = (expected**2 / scale).sum() - noise, (real * expected / scale).sum()
+            if size > noise:
+                misfit = ((real - np.clip(product / size, 0, 1) * expected) ** 2 / scale).sum() / degrees
+                moved += np.clip(product, -size, 2 * size) / max(misfit, 1)
+                information += size / max(misfit, 1)
+        return moved / information > 0.5 if information * _SURE_ERROR**2 > 1 else None
+
+
+def _shares(counts: Floats) -> Floats:
+    shares: Floats = counts / counts.sum()
+    return shares
+
+
+def _witnesses(comparison: Comparison, besides: BinnedFeature) -> list[tuple[Array, Floats | float]]:
+    """The bins of the labels and of the other features, each with a factor that is 1 for the rows that have them."""
+    actual = comparison.outputs.modelled.actual
+    is_labelled = ~np.isnan(actual[:, 0])
+    known = np.nan_to_num(actual)
+    if comparison.outputs.n_classes:
+        labels = (known @ np.arange(1, known.shape[1] + 1)).astype(np.intp)
+    else:
+        labels = np.quantile(known[:, 0], np.linspace(0.1, 0.9, 9)).searchsorted(known[:, 0])
+    others = [each for each in comparison.features if each is not besides][:_MOST_WITNESSES]
+    # Eight neighbouring bins of a number are one here, and NULL stays apart, so that a smooth move stands out.
+    coarse = [(each.codes + 7) // 8 if each.is_numeric else each.codes for each in others]
+    return [(labels, is_labelled.astype(float)), *((codes, 1.0) for codes in coarse)]
+
+
+def find_drifts(comparison: Comparison) -> list[Drift]:
+    """The features of which some condition holds more often than chance and the differences between days explain."""
+    features, periods, drifts = comparison.features, comparison.periods, []
+    critical_z = -ndtri(_FALSE_DRIFT / (_TESTS_PER_FEATURE * max(len(features), 1)))
+    for feature in features:
+        members = feature.members
+        if not feature.is_numeric:
+            members = np.vstack([members, np.arange(feature.n_bins) == UNSEEN])
+        sums = feature.grouped(comparison.weight, periods.index, len(periods)) @ members.T
+        z, _, first = periods.totals_of_sums(sums, sums, comparison.weight).greatest_rise()
+        if z >= critical_z:
+            drifts.append(Drift(comparison.since(first), feature, first))
+    return drifts

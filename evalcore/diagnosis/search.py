@@ -1,0 +1,189 @@
+"""Finds why a model is worse. Each cause that is found is taken out, and the search goes on in what is left."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalcore.core.causes import Cause, Change, Share
+from evalcore.core.privacy import LEAST_NAMED_ROWS
+from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt
+from evalcore.diagnosis.comparison import Comparison
+from evalcore.diagnosis.drift import Drift, find_drifts
+from evalcore.diagnosis.fall import Fall, find_fall
+from evalcore.diagnosis.likelihood import Relation, relation_of
+from evalcore.diagnosis.rows import Rows
+from evalcore.diagnosis.slices import Slice, SliceScan
+from evalcore.metrics.arrays import Floats, Mask
+
+MOST_CAUSES = 3
+_LEAST_ROWS = 5 * LEAST_NAMED_ROWS
+_LEAST_SHARE = 0.2
+"""A cause that does not show plainly by itself must account for so much of the fall."""
+_MOST_TRIED = 3
+"""Of each kind of cause, how many of the likeliest are tried by taking them out."""
+_LOCAL_Z = 3.0
+"""Where the model is known to be worse, a slice or an input must have changed by so much to be blamed for it."""
+_SLICE_MARGIN = 5.0
+"""Where it is not, a slice must stand out by this much log-likelihood beyond the cost of the search."""
+_WIDEST_SLICE = 0.8
+
+
+@dataclass(frozen=True)
+class _Found:
+    cause: Cause
+    rest: Comparison | None
+    """What is left to explain, if anything."""
+
+
+@np.errstate(all="ignore")
+def find_causes(baseline: Rows, current: Rows) -> list[Cause]:
+    """The causes of whatever is worse in the current rows than chance explains, the weightiest first."""
+    if min(np.count_nonzero(baseline.weight), np.count_nonzero(current.weight)) < _LEAST_ROWS:
+        return []
+    comparison: Comparison | None = Comparison.of(baseline, current)
+    causes, unexplained = list[Cause](), 1.0
+    while comparison and len(causes) < MOST_CAUSES:
+        fall, drifts = find_fall(comparison), find_drifts(comparison)
+        found = _broken_input(comparison, drifts, fall)
+        if fall and not found and unexplained >= _LEAST_SHARE and (fall.is_real or not causes):
+            found = _mix(comparison, drifts, fall) or _changed_relation(comparison, fall, is_first=not causes)
+        if not found:
+            break
+        cause, comparison = found.cause, found.rest
+        if share := cause.share:  # it is a share of what the earlier causes left
+            cause = replace(cause, share=Share(*(unexplained * each for each in (share.value, share.low, share.high))))
+            unexplained *= 1 - share.value
+        causes.append(cause)
+    return sorted(causes, key=lambda cause: -cause.share.value if cause.share else 0)
+
+
+def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Found | None:
+    """The input whose visible change, which is no change of traffic, takes the most from the model.
+
+    With labels, one that has changed gradually must account for a fall. Without them, it must have left the features
+    that it used to move with.
+    """
+    damaging = sorted((each for each in drifts if damage(each) >= LEAST_DAMAGE), key=damage, reverse=True)
+    for drift in [each for each in damaging if not each.is_traffic][:_MOST_TRIED]:
+        cause, rest = describe_input(drift), comparison.without(drift.feature.name)
+        if fall and fall.is_real:
+            share = fall.share(fall.comparison.without(drift.feature.name))
+            if is_abrupt(drift) or (share.value >= _LEAST_SHARE and drift.is_traffic is False):
+                return _Found(replace(cause, metric=fall.metric.name, share=share), rest)
+        elif _is_plain_without_a_fall(drift, cause, fall):
+            return _Found(cause, rest)
+    return None
+
+
+def _is_plain_without_a_fall(drift: Drift, cause: Cause, fall: Fall | None) -> bool:
+    """Whether an input counts as broken before labels, or with labels that show no fall beyond chance."""
+    if fall is None:
+        return is_abrupt(drift) or drift.is_traffic is False
+    return is_abrupt(drift) and (cause.symptom != "shifted" or fall.z > 1)
+
+
+def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall) -> _Found | None:
+    """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too."""
+    if not fall.is_real:
+        return None
+    grown = [
+        (drift.feature, *drift.as_mix())
+        for drift in drifts
+        if drift.is_traffic or (drift.is_traffic is None and not is_abrupt(drift))
+    ]
+    for feature, condition, evidence in sorted(grown, key=lambda each: -each[2])[: 2 * _MOST_TRIED]:
+        rows = feature.passes(condition)
+        share = fall.share(fall.comparison.in_current_mix(rows))
+        if evidence > 0 and share.value >= _LEAST_SHARE and share.low > 0:
+            return _Found(_with_figures(Cause("mix", (condition,)), fall, rows, share), comparison.in_current_mix(rows))
+    return None
+
+
+def _with_figures(cause: Cause, fall: Fall, rows: Mask, share: Share | None) -> Cause:
+    def defined(change: Change) -> Change | None:
+        return change if np.isfinite(change.before + change.now) else None
+
+    return replace(
+        cause,
+        rows=Change(*fall.comparison.share_of(rows)),
+        metric=fall.metric.name,
+        share=share,
+        inside=defined(fall.among(rows)),
+        outside=defined(fall.among(~rows)),
+        since=fall.comparison.start_of(fall.first_period),
+    )
+
+
+def _changed_relation(comparison: Comparison, fall: Fall, is_first: bool) -> _Found | None:
+    """The likeliest of three ways for outcomes to stop following the outputs: in a slice, by one input, everywhere."""
+    labelled, everything = fall.comparison, np.ones(len(comparison.weight), bool)
+    if min(np.count_nonzero(labelled.before), np.count_nonzero(labelled.now)) < _LEAST_ROWS:
+        return None
+    relation = relation_of(labelled)
+    found = SliceScan(labelled, relation).best()
+    if found and labelled.share_of(found.rows)[1] > _WIDEST_SLICE:
+        found = None
+    if not fall.is_real:
+        is_sure = found and _z(labelled, found.log_ratio * found.rows) ** 2 / 2 >= found.cost + _SLICE_MARGIN
+        return _slice(comparison, fall, found) if found and is_sure else None
+    everywhere = relation.log_ratio(everything)
+    options: list[tuple[float, Callable[[], _Found | None]]] = []
+    if found and _z(labelled, found.log_ratio * found.rows) >= _LOCAL_Z:
+        options.append((found.evidence, lambda: _slice(comparison, fall, found)))
+    if detached := _likeliest_detached(labelled, relation, everywhere):
+        options.append((detached[1], lambda: _detached_input(comparison, fall, detached[0])))
+    for evidence, explain in sorted(options, key=lambda option: -option[0]):
+        if evidence > labelled.now @ everywhere and (explained := explain()):
+            return explained
+    # What is left of a fall after an earlier cause is mostly the error in taking that cause out.
+    return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), None) if is_first else None
+
+
+def _z(comparison: Comparison, log_ratio: Floats) -> float:
+    """The z score of how much better a relation fits the current rows than the baseline's. It is 0 if it fits worse."""
+    return max(float(comparison.periods.totals(log_ratio, comparison.weight).z(comparison.periods.first_current)[0]), 0)
+
+
+def _slice(comparison: Comparison, fall: Fall, found: Slice) -> _Found | None:
+    """The cause for a slice whose relation has changed, unless the model is no worse for it."""
+    if fall.is_real:
+        share = fall.share_of_rows(found.rows)
+        cause = _with_figures(Cause("slice", found.conditions), fall, found.rows, share)
+        return _Found(cause, comparison.only(~found.rows)) if share.value >= _LEAST_SHARE else None
+    inside = find_fall(comparison.only(found.rows))
+    if not (inside and inside.is_real):
+        return None
+    cause = _with_figures(Cause("slice", found.conditions), replace(fall, metric=inside.metric), found.rows, None)
+    return _Found(cause, comparison.only(~found.rows))
+
+
+def _likeliest_detached(labelled: Comparison, relation: Relation, everywhere: Floats) -> tuple[str, float] | None:
+    """The feature whose part of the output has most clearly stopped predicting the outcome, and the evidence."""
+    features, everything = labelled.features, np.ones(len(everywhere), bool)
+    if not features:
+        return None
+    surrogate, outputs, ratios = labelled.inputs.surrogate, labelled.outputs.modelled.value, {}
+    important = [each for each in features if surrogate.effect(each.name).importance >= LEAST_DAMAGE]
+    for feature in sorted(important, key=lambda each: -surrogate.effect(each.name).importance)[: 4 * _MOST_TRIED]:
+        main_effect = surrogate.effect(feature.name).by_bin(feature.codes, feature.n_bins)[feature.codes]
+        ratios[feature.name] = relation.log_ratio(everything, main_effect)
+
+    def evidence(name: str) -> float:
+        before = labelled.before @ (ratios[name] - everywhere) * labelled.now.sum() / labelled.before.sum()
+        return float(labelled.now @ ratios[name] - max(before, 0) - np.log(len(features)) - _SLICE_MARGIN)
+
+    if not ratios:
+        return None
+    name = max(ratios, key=evidence)
+    # The feature's whole part of the output, with its interactions, is too slow to work out for every feature.
+    in_full = relation.log_ratio(everything, outputs - surrogate.without([*labelled.broken, name]))
+    ratios[name] = max(ratios[name], in_full, key=lambda ratio: labelled.now @ ratio)
+    return (name, evidence(name)) if _z(labelled, ratios[name] - everywhere) >= _LOCAL_Z else None
+
+
+def _detached_input(comparison: Comparison, fall: Fall, name: str) -> _Found | None:
+    share = fall.share(fall.comparison.without(name))
+    since = comparison.start_of(fall.first_period)
+    cause = Cause("input", feature=name, symptom="detached", metric=fall.metric.name, share=share, since=since)
+    return _Found(cause, comparison.without(name)) if share.value >= 2 * _LEAST_SHARE else None
