@@ -69,10 +69,10 @@ def bin_feature(name: str, column: "pd.Series[float]", is_current: Mask) -> Binn
     before, now = (np.bincount(index[side] + 1, minlength=len(distinct) + 1)[1:] for side in (~is_current, is_current))
     totals = int((~is_current).sum()), int(is_current.sum())
     frequent = np.flatnonzero(np.maximum(before, now) >= LEAST_NAMED_ROWS)
-    common = [at for at in frequent if may_be_named(before[at], totals[0]) or may_be_named(now[at], totals[1])]
+    common = [at for at in frequent.tolist() if may_be_named(before[at], totals[0]) or may_be_named(now[at], totals[1])]
     named = sorted(distinct[common].tolist())
     if is_numeric:
-        return _numeric(name, column.to_numpy(), is_current, named)
+        return _numeric(name, column.to_numpy(np.float64), is_current, named)
     bin_of = np.full(len(distinct) + 1, MISSING)
     bin_of[:-1] = np.where(before > 0, RARE, UNSEEN)
     bin_of[distinct.get_indexer(pd.Index(named))] = np.arange(len(named)) + RARE + 1

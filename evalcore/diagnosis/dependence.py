@@ -22,7 +22,7 @@ _GOOD_FIT = 0.8
 def feature_importance(rows: Rows) -> dict[str, float]:
     """For each feature, the share of the variance of the model's output that is lost without it."""
     if len(rows) < _LEAST_ROWS:
-        return dict.fromkeys(rows.features, 0.0)
+        return dict.fromkeys(map(str, rows.features), 0.0)
     is_baseline = np.ones(len(rows), bool)
     surrogate = Surrogate(rows.features, Outputs.of(rows, is_baseline).modelled.value, is_baseline)
     return {str(name): surrogate.effect(str(name)).importance for name in rows.features}
@@ -50,7 +50,7 @@ class Effect:
 
 
 class Surrogate:
-    """Stands in for the model, which we never have. It is fitted on the baseline's rows and probed on others of them."""
+    """Stands in for the model, which we never have. It is fitted on some baseline rows, and probed on others."""
 
     def __init__(self, features: pd.DataFrame, outputs: Floats, is_baseline: Mask) -> None:
         self._names, self._outputs = [str(name) for name in features], outputs
@@ -108,7 +108,7 @@ class Surrogate:
 def _encoded(column: "pd.Series[float]", is_baseline: Mask) -> Floats:
     """A number as it is, and a category as its rank by frequency in the baseline. Rare and unseen ones are NaN."""
     if column.dtype == np.float64:
-        return column.to_numpy()
+        return column.to_numpy(np.float64)
     index, distinct = pd.factorize(column)
     counts = np.bincount(index[is_baseline] + 1, minlength=len(distinct) + 1)[1:]
     frequent = np.argsort(-counts, kind="stable")[: min(_MOST_CATEGORIES, np.count_nonzero(counts > 1))]

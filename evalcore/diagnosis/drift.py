@@ -76,7 +76,7 @@ class Drift:
             if not np.isfinite(usual + seen + predicted).all():
                 continue
             scale = (usual + seen + predicted + 1e-3) / 3 * (1 / n_before + 1 / n_now)
-            real, expected, degrees = seen - usual, predicted - usual, max(np.count_nonzero(usual) - 1, 1)
+            real, expected, degrees = seen - usual, predicted - usual, max(int(np.count_nonzero(usual)) - 1, 1)
             noise = degrees * max(1 / n_reweighted - 1 / n_before, 0) / (1 / n_before + 1 / n_now)
             size, product = (expected**2 / scale).sum() - noise, (real * expected / scale).sum()
             if size > noise:
@@ -86,7 +86,7 @@ class Drift:
         return moved / information > 0.5 if information * _SURE_ERROR**2 > 1 else None
 
 
-def _shares(counts: Floats) -> Floats:
+def _shares(counts: Array) -> Floats:
     shares: Floats = counts / counts.sum()
     return shares
 

@@ -48,8 +48,8 @@ class Metric:
     def measure(self, outputs: Outputs, weight: Floats) -> Measured:
         """The mean over the columns for which the metric is defined."""
         rows = np.flatnonzero(weight)
-        columns = (each[rows].T.astype(float) for each in (outputs.value, outputs.predicted, outputs.actual))
-        measured = [self.of_column(*column, weight[rows]) for column in zip(*columns, strict=True)] if len(rows) else []
+        columns = zip(outputs.value[rows].T, outputs.predicted[rows].T * 1.0, outputs.actual[rows].T, strict=True)
+        measured = [self.of_column(*column, weight[rows]) for column in columns if len(rows)]
         measured = [each for each in measured if np.isfinite(each[0])]
         influence = np.zeros(len(weight))
         if not measured:

@@ -69,5 +69,5 @@ def _unbounded(scores: Floats, baseline: Floats) -> Floats:
         return value
     ordered = np.sort(baseline)
     ranks = (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right") + 1) / 2
-    value = ndtri(ranks / (len(ordered) + 1))
-    return value
+    quantiles: Floats = ndtri(ranks / (len(ordered) + 1))
+    return quantiles

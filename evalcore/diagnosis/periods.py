@@ -104,4 +104,5 @@ class PeriodTotals:
         return mean
 
     def _row_variance(self, periods: Mask) -> Floats:
-        return np.maximum(self.squares[periods].sum(0) / self.weight[periods].sum() - self._mean(periods) ** 2, 0)
+        mean_square: Floats = self.squares[periods].sum(0) / self.weight[periods].sum()
+        return (mean_square - self._mean(periods) ** 2).clip(0)

@@ -82,7 +82,7 @@ class SliceScan:
         return self._fitted[key]
 
     def _improved(self, start: Condition) -> Slice:
-        """Climb from one condition. Each turn keeps the latest condition, and chooses the best other one to go with it."""
+        """Climb from one condition. Each turn keeps the latest, and chooses the best other one to go with it."""
         best = found = self._fit(start)
         best = max(best, self._fit(self._best_with(found.log_ratio)), key=lambda each: each.evidence)
         kept, tried = start, set[frozenset[Condition]]()
