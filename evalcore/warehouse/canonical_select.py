@@ -1,6 +1,6 @@
 """The canonical SELECT: a row per logged prediction, with its window, its label and clean numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -47,6 +47,8 @@ class CanonicalSelect:
     """Terms of each row that are only ever added up: its `checksum`, where that is asked for."""
     features: dict[str, Sql] = field(default_factory=dict)
     """The features that were asked for, by their names in the settings."""
+    extra: dict[str, Sql] = field(default_factory=dict)
+    """Any other expressions on the predictions that were asked for, by the names that they were given."""
 
 
 class SelectBuilder:
@@ -83,15 +85,18 @@ class SelectBuilder:
         select = self._sources.predictions.select(identifier.label("join_id"))
         return select.where(identifier.is_not(None), *self.in_range(look_ahead=True))
 
-    def select(self, checksum: bool = False, features: Sequence[str] = ()) -> CanonicalSelect:
+    def select(
+        self, checksum: bool = False, features: Sequence[str] = (), extra: Mapping[str, Sql] | None = None
+    ) -> CanonicalSelect:
         """Write the canonical SELECT, with its columns by their use. `checksum` adds a hash of each row's numbers."""
-        columns: dict[str, Sql] = dict(self._join_labels(self._predictions(features)).c.items())
+        columns: dict[str, Sql] = dict(self._join_labels(self._predictions(features, extra or {})).c.items())
+        carried = {name: columns.pop(name) for name in extra or {}}
         inputs = {name: columns.pop(f"feature_{index}") for index, name in enumerate(features)}
         numbers = {name: column for name, column in columns.items() if isinstance(column.type, sa.Double)}
         segments = {name: column for name, column in columns.items() if name.startswith("segment_")}
         keys = {name: column for name, column in columns.items() if name not in numbers | segments}
         sums = {"checksum": self._dialect.checksum(list(numbers.values()))} if checksum else {}
-        return CanonicalSelect(self._monitor.kind, keys, numbers, segments, sums, inputs)
+        return CanonicalSelect(self._monitor.kind, keys, numbers, segments, sums, inputs, carried)
 
     def _join_labels(self, rows: sa.Subquery) -> sa.Subquery:
         """Join each prediction's label, and drop the rows that were read only to find duplicates."""
@@ -103,7 +108,7 @@ class SelectBuilder:
             select = select.select_from(rows.outerjoin(labels, rows.c.join_id == labels.c.join_id))
         return (select.where(rows.c.in_range == 1) if "in_range" in rows.c else select).subquery("canonical")
 
-    def _predictions(self, features: Sequence[str]) -> sa.Subquery:
+    def _predictions(self, features: Sequence[str], extra: Mapping[str, Sql]) -> sa.Subquery:
         """Select the range's predictions, with what the join with the labels and the deduplication need."""
         source, casts, time_column = self._source, self._casts, self._sources.time_column
         columns = {"window_index": self.window_index(), **self._output(CHAMPION, source)}
@@ -115,6 +120,7 @@ class SelectBuilder:
             columns["weight"] = casts.number(source.weight)
         columns |= {f"segment_{index}": casts.segment(name) for index, name in enumerate(self._monitor.segments)}
         columns |= {f"feature_{index}": self._feature(name) for index, name in enumerate(features)}
+        columns |= extra
         if self.labels:
             columns["join_id"] = self.labels.prediction_key
         deduplicate = bool(source.id) and self._range.repeated_ids

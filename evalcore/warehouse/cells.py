@@ -57,12 +57,12 @@ def fetch_cells(session: Session, selection: CanonicalSelect, limit: int) -> Gro
     listed = {name: column for name, column in columns.items() if name not in summed}
     if listed and (packed := dialect.pack({name: limited[name] for name in listed})):
         with suppress(*dialect.out_of_memory):
-            table = _fetch_table(session, _group_by(session, {name: limited[name] for name in keys}, packed | summed))
+            table = fetch_table(session, _group_by(session, {name: limited[name] for name in keys}, packed | summed))
             unpacked = {name: _unpack(table[name], column) for name, column in listed.items()}
             sizes, sums = as_floats(table["n"]).astype(np.intp), {name: _contiguous(table[name]) for name in summed}
             return GroupedRows(table.select(list(keys)), sizes, unpacked, None, sums)
     if columns and dialect.fetches_arrow:
-        table = _fetch_table(session, rows)
+        table = fetch_table(session, rows)
         plain = {name: _contiguous(table[name]) for name in columns}
         return GroupedRows(table.select(list(keys)), np.ones(len(table), np.intp), plain, None)
     return counted_cells(
@@ -78,7 +78,7 @@ def counted_cells(
     limit: int | None = None,
 ) -> GroupedRows:
     """Fetch one entry for each combination of keys and values, with its row count and the aggregates in `sums`."""
-    table = _fetch_table(session, _group_by(session, {**keys, **values}, sums).limit(limit))
+    table = fetch_table(session, _group_by(session, {**keys, **values}, sums).limit(limit))
     columns = {name: _contiguous(table[name]) for name in [*values, *sums]}
     return GroupedRows(table.select(list(keys)), np.ones(len(table), np.intp), columns, as_floats(table["n"]))
 
@@ -93,7 +93,7 @@ def _group_by(session: Session, keys: Mapping[str, Sql], aggregates: Mapping[str
     return sa.select(*shown, *counted).group_by(*keys.values())
 
 
-def _fetch_table(session: Session, select: Select) -> pa.Table:
+def fetch_table(session: Session, select: Select) -> pa.Table:
     """Run a query and sort its result by window, which is quicker here than in the warehouse."""
     sql, names = session.text(select), select.selected_columns.keys()
     if session.dialect.fetches_arrow:

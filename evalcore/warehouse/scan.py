@@ -80,7 +80,7 @@ def scan(
     )
     monitor, one_window = sources.monitor, scan_range.windows == 1
     decode = partial(
-        Decoder, classes=classes, windows=scan_range.windows, negative=_missing_is_negative(monitor, scan_range)
+        Decoder, classes=classes, windows=scan_range.windows, negative=missing_is_negative(monitor, scan_range)
     )
     with sources.connect() as session:
         for attempt in [deduplicating] if scan_range == deduplicating else [scan_range, deduplicating]:
@@ -104,7 +104,7 @@ def scan(
     )
 
 
-def _missing_is_negative(monitor: Monitor, scan_range: ScanRange) -> Mask | None:
+def missing_is_negative(monitor: Monitor, scan_range: ScanRange) -> Mask | None:
     """Say for each window whether a missing label now means negative, if only positives are logged."""
     if not monitor.labels or monitor.labels.missing != "negative":
         return None

@@ -16,7 +16,7 @@ from evalcore.core.calendar import DAY
 from evalcore.core.databases import WarehouseTimeoutError, parse_url
 from evalcore.core.logs import get_logger
 from evalcore.warehouse.dialects import dialect_for
-from evalcore.warehouse.dialects.base import Dialect, Select, TimeLimits
+from evalcore.warehouse.dialects.base import Dialect, Select, Sql, TimeLimits
 
 FILES = SecretStr("duckdb:///:memory:")
 """The URL of the empty DuckDB database through which files are read."""
@@ -37,8 +37,8 @@ class Session:
         """The driver's own connection, for what SQLAlchemy cannot do. Use it only inside `statement`."""
         return self.connection.connection.driver_connection
 
-    def text(self, select: Select) -> str:
-        """Write a SELECT as this warehouse's SQL."""
+    def text(self, select: Select | Sql) -> str:
+        """Write a SELECT or an expression as this warehouse's SQL."""
         # Constants are written in: warehouses prune partitions by them, and some cannot group by a parameter.
         return str(select.compile(self.connection, compile_kwargs={"literal_binds": True}))
 

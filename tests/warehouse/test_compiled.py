@@ -15,8 +15,9 @@ from alembic.operations import Operations
 from evalcore.store import tables
 from evalcore.store.backends import backend_for
 from evalcore.store.migrations.versions import format_1, format_2
-from evalcore.warehouse import scan, session
+from evalcore.warehouse import sample, scan, session
 from evalcore.warehouse.dialects import dialect_for
+from evalcore.warehouse.features import with_features
 from evalcore.warehouse.label_times import label_times
 from support.reference import assert_daily
 from support.scanning import Source, labels_in, monitor_of
@@ -67,6 +68,18 @@ def test_every_query(translated, rows, kind, monkeypatch):
     monkeypatch.setattr(scan, "MOST_EXACT_ROWS", 10)
     monkeypatch.setattr("evalcore.warehouse.binning.MOST_SEGMENT_VALUES", 5)
     assert_daily(Source(translated.url, monitor, day(0), day(1)).whole(), rows[:60])
+
+
+@pytest.mark.parametrize("columns", [{"id": "id"}, {}])
+def test_the_sample(translated, rows, columns, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 60)
+    monkeypatch.setattr(sample, "_MOST_ALIKE", 0)
+    functions = {"farm_fingerprint(x)": "hash(x)", "xxhash64(x)": "hash(x)", "bitand(a, b)": "a & b"}
+    functions |= {"pmod(a, b)": "a % b", "strtol(x, base)": "('0x' || x)::BIGINT"}
+    translated.execute(*(f"CREATE MACRO {name} AS {body}" for name, body in functions.items()))
+    source = Source(translated.url, monitor_of(translated.load(rows), columns, features=["id"]))
+    found = sample.draw_sample(with_features(source.sources), source.scan_range, ("0", "1"))
+    assert (found.total, len(found.rows)) == (120, pytest.approx(60, abs=20))
 
 
 def test_the_tables_in_snowflake(monkeypatch):

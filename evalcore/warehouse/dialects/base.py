@@ -1,6 +1,7 @@
 """Standard SQL, which serves any dialect until its own record says otherwise."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ ColumnType = Literal["integer", "number", "float32", "boolean", "text", "instant
 
 FRACTIONAL = ("number", "float32")
 NUMERIC = ("integer", *FRACTIONAL)
+HASH_VALUES = 2**32
 _A_NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 
 
@@ -119,6 +121,10 @@ class Dialect:
         """Cast to text that compares by its characters, letter case included."""
         return sa.cast(value, sa.String)
 
+    def in_any_session(self, text: Sql) -> Sql:
+        """Make the result of `as_text` compare in that way in the user's own session too, which lacks our `setup`."""
+        return text
+
     def as_id(self, value: Sql, kind: ColumnType) -> Sql:
         """Convert an id to a key for joins and partitions, which is equal only for equal ids."""
         return self.as_text(value) if kind == "text" else value
@@ -148,6 +154,18 @@ class Dialect:
         size = sa.case((sa.func.abs(blend) < number(1e15), sa.func.abs(blend)), else_=number(0.5))
         fraction = size - self.whole(size)  # squared, or values that change rows would leave the sum as it was
         return self.whole(fraction * fraction * number(2**30))
+
+    def hash(self, values: Sequence[Sql]) -> Sql | None:
+        """Hash values of any type to a whole number below HASH_VALUES, evenly, and the same in every session.
+
+        Samples are drawn by it. With None they are drawn by sorting the rows, which is slower.
+        """
+        texts: list[Sql] = [sa.func.coalesce(self.as_text(value), "", type_=sa.String) for value in values]
+        return self.hash_text(reduce(lambda joined, text: joined + "|" + text, texts))
+
+    def hash_text(self, text: Sql) -> Sql | None:
+        """What `hash` needs of most warehouses: the hash of one text."""
+        return None
 
     def duplicate_queries(self, ids: Sql, is_integer: bool) -> list[Select]:
         """Write queries, cheapest first, each of which returns no row only if a column holds no value twice."""

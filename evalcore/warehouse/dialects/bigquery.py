@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, TimeLimits, from_microseconds
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Sql, TimeLimits, from_microseconds
 
 
 class BigQuery(Dialect):
@@ -34,6 +34,9 @@ class BigQuery(Dialect):
     def as_id(self, value: Sql, kind: ColumnType) -> Sql:
         # A window function cannot partition by a FLOAT64.
         return self.as_text(value) if kind == "number" else value
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.farm_fingerprint(text).bitwise_and(HASH_VALUES - 1)
 
 
 DIALECT = BigQuery()

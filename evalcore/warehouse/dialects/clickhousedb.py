@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Sql, from_microseconds
 
 # Sent with every query, since a load balancer keeps no session.
 _SETTINGS = {
@@ -63,6 +63,9 @@ class ClickHouse(Dialect):
     def fetch_arrow(self, driver: Any, sql: str) -> Any:
         # The cursor, which this goes around, is what turns %% back into %.
         return driver.client.query_arrow(sql.replace("%%", "%"), use_strings=True)
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.bitAnd(sa.func.sipHash64(text), HASH_VALUES - 1)
 
 
 DIALECT = ClickHouse()

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Sql, from_microseconds
 
 
 class Databricks(Dialect):
@@ -20,6 +20,9 @@ class Databricks(Dialect):
 
     def matches(self, text: Sql, pattern: str) -> Sql:
         return sa.func.regexp_like(text, pattern)
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.pmod(sa.func.xxhash64(text), HASH_VALUES)
 
 
 DIALECT = Databricks()

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from evalcore.core.databases import create_engine
 from evalcore.sources import time_expression
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Select, Sql, TimeLimits
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Select, Sql, TimeLimits
 
 _SETTINGS = {"autoinstall_known_extensions": False, "memory_limit": "400MB", "enable_external_file_cache": False}
 _MOST_LISTS = 2  # beyond, and for text, lists are slower than plain columns
@@ -90,6 +90,10 @@ class DuckDB(Dialect):
 
     def fetch_arrow(self, driver: Any, sql: str) -> Any:
         return driver.sql(sql).to_arrow_table()
+
+    def hash(self, values: Sequence[Sql]) -> Sql:
+        # Twice, because the hashes of several values are only mixed lightly.
+        return sa.cast(sa.func.hash(sa.func.hash(*values)).bitwise_and(HASH_VALUES - 1), sa.BigInteger)
 
 
 DIALECT = DuckDB()

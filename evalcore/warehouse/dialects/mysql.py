@@ -41,12 +41,18 @@ class MySQL(Dialect):
     def as_text(self, value: Sql) -> Sql:
         return super().as_text(sa.cast(value, sa.Integer) if isinstance(value.type, sa.Boolean) else value)
 
+    def in_any_session(self, text: Sql) -> Sql:
+        return sa.cast(text, sa.BINARY)
+
     def as_id(self, value: Sql, kind: ColumnType) -> Sql:
         """Hash a text id, because a temporary table gets no index on long text."""
         if kind != "text":
             return value
         exact = sa.case((sa.func.charset(value) == "binary", value), else_=self.as_text(value))
         return sa.cast(sa.func.unhex(sa.func.sha2(exact, 256)), sa.BINARY(32))
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.cast(sa.func.conv(sa.func.left(sa.func.sha2(text, 256), 8), 16, 10), sa.BigInteger)
 
 
 DIALECT = MySQL()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Select, Sql
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Select, Sql
 
 _NUL: Sql = sa.literal_column("decode('00', 'hex')")  # the one byte that text cannot hold
 _LOCK_NOT_AVAILABLE = "55P03"
@@ -65,6 +65,9 @@ class PostgreSQL(Dialect):
             ), sa.null()
 
         return {name: sa.func.string_agg(*as_bytes(value)) for name, value in values.items()}
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.hashtextextended(text, 0).bitwise_and(HASH_VALUES - 1)
 
 
 DIALECT = PostgreSQL()

@@ -27,5 +27,8 @@ class Redshift(Dialect):
             return sa.case((value, "true"), (~value, "false"))
         return sa.cast(value, sa.String(65535))
 
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.strtol(sa.func.left(sa.func.md5(text), 8), 16)
+
 
 DIALECT = Redshift()

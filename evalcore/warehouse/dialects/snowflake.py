@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, from_microseconds
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Sql, from_microseconds
 
 
 class Snowflake(Dialect):
@@ -26,6 +26,9 @@ class Snowflake(Dialect):
     def epoch(self, time: Sql, kind: ColumnType) -> Sql:
         time = sa.cast(time, sa.TIMESTAMP) if kind == "date" else time
         return from_microseconds(sa.func.date_part(sa.literal_column("epoch_microsecond"), time))
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.bitand(sa.func.hash(text), HASH_VALUES - 1)
 
 
 DIALECT = Snowflake()

@@ -1,12 +1,18 @@
 """SQLite, where times are text or numbers and any column can hold any type."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from evalcore.core.errors import InputError
 from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql, TimeLimits
+
+
+def _hash(*values: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=4).digest())
 
 
 class SQLite(Dialect):
@@ -19,7 +25,13 @@ class SQLite(Dialect):
     def engine(self, url: sa.URL, limits: TimeLimits) -> sa.Engine:
         if not url.query.get("uri") and not Path(url.database or "").is_file():
             raise InputError(f"warehouse: there is no SQLite file at {url.database}")
-        return super().engine(url, limits)
+        engine = super().engine(url, limits)
+
+        @sa.event.listens_for(engine, "connect")
+        def add_hash(driver: Any, record: Any) -> None:
+            driver.create_function("evalcore_hash", -1, _hash, deterministic=True)  # SQLite has none of its own
+
+        return engine
 
     def is_lock_timeout(self, error: Exception) -> bool:
         return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
@@ -42,6 +54,9 @@ class SQLite(Dialect):
 
     def greatest(self, values: Sequence[Sql]) -> Sql:
         return sa.func.max(*values)
+
+    def hash(self, values: Sequence[Sql]) -> Sql:
+        return sa.func.evalcore_hash(*values)
 
 
 DIALECT = SQLite()

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from evalcore.warehouse.dialects.base import ColumnType, Dialect, Sql
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Sql
 
 
 class Trino(Dialect):
@@ -20,6 +20,9 @@ class Trino(Dialect):
 
     def as_double(self, value: Sql, kind: ColumnType) -> Sql:
         return sa.try_cast(value, sa.Double)
+
+    def hash_text(self, text: Sql) -> Sql:
+        return sa.func.bitwise_and(sa.func.from_big_endian_64(sa.func.xxhash64(sa.func.to_utf8(text))), HASH_VALUES - 1)
 
 
 DIALECT = Trino()
