@@ -72,7 +72,7 @@ def bin_feature(name: str, column: "pd.Series[float]", is_current: Mask) -> Binn
     common = [at for at in frequent.tolist() if may_be_named(before[at], totals[0]) or may_be_named(now[at], totals[1])]
     named = sorted(distinct[common].tolist())
     if is_numeric:
-        return _numeric(name, column.to_numpy(np.float64), is_current, named)
+        return _numeric(name, np.asarray(column, np.float64), is_current, named)
     bin_of = np.full(len(distinct) + 1, MISSING)
     bin_of[:-1] = np.where(before > 0, RARE, UNSEEN)
     bin_of[distinct.get_indexer(pd.Index(named))] = np.arange(len(named)) + RARE + 1

@@ -108,7 +108,7 @@ class Surrogate:
 def _encoded(column: "pd.Series[float]", is_baseline: Mask) -> Floats:
     """A number as it is, and a category as its rank by frequency in the baseline. Rare and unseen ones are NaN."""
     if column.dtype == np.float64:
-        return column.to_numpy(np.float64)
+        return np.asarray(column, np.float64)
     index, distinct = pd.factorize(column)
     counts = np.bincount(index[is_baseline] + 1, minlength=len(distinct) + 1)[1:]
     frequent = np.argsort(-counts, kind="stable")[: min(_MOST_CATEGORIES, np.count_nonzero(counts > 1))]

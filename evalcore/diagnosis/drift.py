@@ -19,7 +19,7 @@ _MOST_REWEIGHTING, _LEAST_SUPPORT = 15.0, 0.85
 """Traffic that has only shifted is, for this share of its rows, the baseline's with no weight above the first."""
 _SURE_ERROR = 0.3
 """With a greater standard error, `followed` cannot tell 0 from 1."""
-_LEAST_MIX_SHARE = 0.02
+_LEAST_MIX_SHARE, _LEAST_RECODED = 0.02, 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Drift:
     def surplus(self) -> Floats:
         """The share of all rows that each bin has gained. Its sum is the total variation distance."""
         return np.maximum(self.now - self.before, 0)
+
+    @property
+    def is_recoded(self) -> bool:
+        """Whether a good part of the rows have other values than the same rows would have had before."""
+        return bool(self.surplus.sum() >= _LEAST_RECODED) and self.is_traffic is False
 
     def grown(self, least_before: float = 0) -> tuple[Condition, float]:
         """The condition whose growth best explains the change, and its log-likelihood ratio for each row."""
@@ -83,7 +88,7 @@ class Drift:
                 misfit = ((real - np.clip(product / size, 0, 1) * expected) ** 2 / scale).sum() / degrees
                 moved += np.clip(product, -size, 2 * size) / max(misfit, 1)
                 information += size / max(misfit, 1)
-        return moved / information > 0.5 if information * _SURE_ERROR**2 > 1 else None
+        return bool(moved / information > 0.5) if information * _SURE_ERROR**2 > 1 else None
 
 
 def _shares(counts: Array) -> Floats:

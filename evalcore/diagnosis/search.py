@@ -47,7 +47,7 @@ def find_causes(baseline: Rows, current: Rows) -> list[Cause]:
         fall, drifts = find_fall(comparison), find_drifts(comparison)
         found = _broken_input(comparison, drifts, fall)
         if fall and not found and unexplained >= _LEAST_SHARE and (fall.is_real or not causes):
-            found = _mix(comparison, drifts, fall) or _changed_relation(comparison, fall, is_first=not causes)
+            found = _mix(comparison, drifts, fall) or _changed_relation(comparison, drifts, fall, not causes)
         if not found:
             break
         cause, comparison = found.cause, found.rest
@@ -69,7 +69,7 @@ def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None
         cause, rest = describe_input(drift), comparison.without(drift.feature.name)
         if fall and fall.is_real:
             share = fall.share(fall.comparison.without(drift.feature.name))
-            if is_abrupt(drift) or (share.value >= _LEAST_SHARE and drift.is_traffic is False):
+            if is_abrupt(drift) or (share.value >= _LEAST_SHARE and drift.is_recoded):
                 return _Found(replace(cause, metric=fall.metric.name, share=share), rest)
         elif _is_plain_without_a_fall(drift, cause, fall):
             return _Found(cause, rest)
@@ -79,7 +79,7 @@ def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None
 def _is_plain_without_a_fall(drift: Drift, cause: Cause, fall: Fall | None) -> bool:
     """Whether an input counts as broken before labels, or with labels that show no fall beyond chance."""
     if fall is None:
-        return is_abrupt(drift) or drift.is_traffic is False
+        return is_abrupt(drift) or drift.is_recoded
     return is_abrupt(drift) and (cause.symptom != "shifted" or fall.z > 1)
 
 
@@ -115,21 +115,20 @@ def _with_figures(cause: Cause, fall: Fall, rows: Mask, share: Share | None) -> 
     )
 
 
-def _changed_relation(comparison: Comparison, fall: Fall, is_first: bool) -> _Found | None:
+def _changed_relation(comparison: Comparison, drifts: list[Drift], fall: Fall, is_first: bool) -> _Found | None:
     """The likeliest of three ways for outcomes to stop following the outputs: in a slice, by one input, everywhere."""
     labelled, everything = fall.comparison, np.ones(len(comparison.weight), bool)
     if min(np.count_nonzero(labelled.before), np.count_nonzero(labelled.now)) < _LEAST_ROWS:
         return None
     relation = relation_of(labelled)
-    found = SliceScan(labelled, relation).best()
-    if found and labelled.share_of(found.rows)[1] > _WIDEST_SLICE:
+    found = SliceScan(labelled, relation, [drift.feature.name for drift in drifts if drift.is_recoded]).best()
+    if found and not _stands_out(labelled, found, is_expected=fall.is_real and is_first):
         found = None
     if not fall.is_real:
-        is_sure = found and _z(labelled, found.log_ratio * found.rows) ** 2 / 2 >= found.cost + _SLICE_MARGIN
-        return _slice(comparison, fall, found) if found and is_sure else None
+        return found and _slice(comparison, fall, found)
     everywhere = relation.log_ratio(everything)
     options: list[tuple[float, Callable[[], _Found | None]]] = []
-    if found and _z(labelled, found.log_ratio * found.rows) >= _LOCAL_Z:
+    if found:
         options.append((found.evidence, lambda: _slice(comparison, fall, found)))
     if detached := _likeliest_detached(labelled, relation, everywhere):
         options.append((detached[1], lambda: _detached_input(comparison, fall, detached[0])))
@@ -138,6 +137,13 @@ def _changed_relation(comparison: Comparison, fall: Fall, is_first: bool) -> _Fo
             return explained
     # What is left of a fall after an earlier cause is mostly the error in taking that cause out.
     return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), None) if is_first else None
+
+
+def _stands_out(labelled: Comparison, found: Slice, is_expected: bool) -> bool:
+    """Whether a slice has changed beyond chance. Unless a fall awaits its first cause, the search is paid for."""
+    z = _z(labelled, found.log_ratio * found.rows)
+    is_sure = z >= _LOCAL_Z if is_expected else z**2 / 2 >= found.cost + _SLICE_MARGIN
+    return is_sure and labelled.share_of(found.rows)[1] <= _WIDEST_SLICE
 
 
 def _z(comparison: Comparison, log_ratio: Floats) -> float:

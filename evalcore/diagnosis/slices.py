@@ -5,6 +5,7 @@ one condition at a time, in turns. What the same relation gains in the baseline'
 which was always weak does not win.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ _STARTS, _TURNS = 4, 5
 _LEAST_GAIN_OF_A_CONDITION = 0.08
 """A second condition must add this part to the evidence, beside its cost, to be worth a reader's time."""
 _COST_OF_A_CATEGORY = 5.0
+_MOST_RECODED_CHANGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,10 @@ class Slice:
 
 
 class SliceScan:
-    def __init__(self, comparison: Comparison, relation: Relation) -> None:
+    """A condition on one of the `recoded` features is tried only if it still holds for about as many rows."""
+
+    def __init__(self, comparison: Comparison, relation: Relation, recoded: Collection[str] = ()) -> None:
+        self._recoded = recoded
         self._comparison, self._relation, self._features = comparison, relation, comparison.features
         before, now = comparison.before, comparison.now
         self._weight = now + before * now.sum() / before.sum()
@@ -56,6 +61,9 @@ class SliceScan:
         """Which conditions leave enough of these rows, on both sides, to be judged and named."""
         counts = self._sums(feature, (rows & (self._weight > 0)).astype(float))
         is_large: Mask = (counts[0] >= LEAST_NAMED_ROWS) & (counts[1] >= self._least_rows)
+        if feature.name in self._recoded:
+            before, now = self._sums(feature, self._weight)
+            is_large &= np.abs(now - before) <= _MOST_RECODED_CHANGE * before
         return is_large
 
     def _starts(self) -> list[Condition]:
