@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ MISSING, UNSEEN, RARE = 0, 1, 2
 """Every feature's first bin holds NULL. A categorical one then has two for the categories too rare to be named."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BinnedFeature:
     """One feature of the baseline's rows and then the current ones."""
 
@@ -33,6 +34,16 @@ class BinnedFeature:
     @property
     def n_bins(self) -> int:
         return int(self.members.shape[1])
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it is a number with many values, rather than a category or a code for one."""
+        return self.is_numeric and self.n_bins > 2 * len(self.values) + _QUANTILES // 2
+
+    @cached_property
+    def coarse(self) -> Array:
+        """Each row's bin among fewer, in which a smooth pattern stands out: a number's are joined by eights."""
+        return (self.codes + 7) // 8 if self.is_numeric and self.n_bins > _QUANTILES else self.codes
 
     def histogram(self, weight: Floats) -> Floats:
         """Sum a value of each row over each bin."""

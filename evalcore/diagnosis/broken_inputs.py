@@ -13,6 +13,7 @@ LEAST_DAMAGE = 0.005
 """A change matters if it takes away this share of the variance of the model's output."""
 _MOST_OF_THE_CHANGE = 0.6
 """A symptom is the one that explains this much of a change."""
+_LEAST_DEFAULTED = 0.15
 _CROWDED = 4.0
 """Values are out of place where most of the change lies in bins that hold this many times the rows that they did."""
 _NEARLY_ALL, _WIDEST_PLACE = 0.9, 0.85
@@ -29,11 +30,18 @@ def damage(drift: Drift) -> float:
 
 def is_abrupt(drift: Drift) -> bool:
     """Whether the change looks like no change of traffic, even where nothing else can tell."""
-    symptom = _symptom(drift)[0]
-    if symptom in ("missing", "unseen") or (symptom == "stuck" and drift.feature.is_numeric):
+    symptom, top = _symptom(drift)[0], int(drift.surplus.argmax())
+    is_spike = drift.feature.is_continuous or drift.now[top] > _NEARLY_ALL > drift.before[top] + _LEAST_DEFAULTED
+    if symptom in ("missing", "unseen") or (symptom == "stuck" and is_spike):
         return True
     crowded = drift.surplus[drift.now > _CROWDED * drift.before].sum()
     return bool(crowded > _MOST_OF_THE_CHANGE * drift.surplus.sum() and crowded > 0.5)
+
+
+def looks_imputed(drift: Drift) -> bool:
+    """Whether a good part of the rows have gone to the value that was commonest, which is what a default often is."""
+    commonest = int(drift.before.argmax())
+    return bool(drift.surplus[commonest] >= max(_LEAST_DEFAULTED, _NEARLY_ALL * drift.surplus.sum()))
 
 
 def _symptom(drift: Drift) -> tuple[Symptom, Condition | None, Mask]:

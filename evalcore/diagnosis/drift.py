@@ -62,6 +62,17 @@ class Drift:
         return self.grown(_LEAST_MIX_SHARE)
 
     @cached_property
+    def factor(self) -> Floats:
+        """The weight for each bin that gives the baseline this feature's present distribution, as far as it can."""
+        return np.minimum(np.nan_to_num(self.now / self.before, posinf=0), _MOST_REWEIGHTING)
+
+    def follows_from(self, other: "Drift") -> bool:
+        """Whether reweighting the baseline by another feature does away with most of this one's change."""
+        expected = _shares(self.feature.histogram(self.comparison.before * other.factor[other.feature.codes]))
+        left, whole = (np.abs(self.feature.members @ (self.now - each)).max() for each in (expected, self.before))
+        return other is not self and bool(left < whole / 2)
+
+    @cached_property
     def is_traffic(self) -> bool | None:
         """Whether other rows are coming, rather than the same rows with other values. None if nothing tells.
 
@@ -70,10 +81,9 @@ class Drift:
         moves is 1 or 0. One that fits neither, such as another broken feature, gets little weight.
         """
         comparison, before, now = self.comparison, self.comparison.before, self.comparison.now
-        factor = np.minimum(np.nan_to_num(self.now / self.before, posinf=0), _MOST_REWEIGHTING)
-        if factor @ self.before < _LEAST_SUPPORT:
+        if self.factor @ self.before < _LEAST_SUPPORT:
             return False
-        reweighted = before * factor[self.feature.codes]
+        reweighted = before * self.factor[self.feature.codes]
         n_before, n_now, n_reweighted = (each.sum() ** 2 / (each**2).sum() for each in (before, now, reweighted))
         moved = information = 0.0
         for codes, among in _witnesses(comparison, self.feature):
@@ -106,13 +116,14 @@ def _witnesses(comparison: Comparison, besides: BinnedFeature) -> list[tuple[Arr
     else:
         labels = np.quantile(known[:, 0], np.linspace(0.1, 0.9, 9)).searchsorted(known[:, 0])
     others = [each for each in comparison.features if each is not besides][:_MOST_WITNESSES]
-    # Eight neighbouring bins of a number are one here, and NULL stays apart, so that a smooth move stands out.
-    coarse = [(each.codes + 7) // 8 if each.is_numeric else each.codes for each in others]
-    return [(labels, is_labelled.astype(float)), *((codes, 1.0) for codes in coarse)]
+    return [(labels, is_labelled.astype(float)), *((each.coarse, 1.0) for each in others)]
 
 
 def find_drifts(comparison: Comparison) -> list[Drift]:
-    """The features of which some condition holds more often than chance and the differences between days explain."""
+    """The features of which some condition holds more often than chance and the differences between days explain.
+
+    Those that have only moved along with the greatest change of traffic are left out.
+    """
     features, periods, drifts = comparison.features, comparison.periods, []
     critical_z = -ndtri(_FALSE_DRIFT / (_TESTS_PER_FEATURE * max(len(features), 1)))
     for feature in features:
@@ -123,4 +134,6 @@ def find_drifts(comparison: Comparison) -> list[Drift]:
         z, _, first = periods.totals_of_sums(sums, sums, comparison.weight).greatest_rise()
         if z >= critical_z:
             drifts.append(Drift(comparison.since(first), feature, first))
-    return drifts
+    by_size = sorted(drifts, key=lambda drift: -drift.grown()[1])
+    root = next((drift for drift in by_size if drift.is_traffic), None)
+    return [drift for drift in drifts if not (root and drift.follows_from(root))]

@@ -1,17 +1,19 @@
 """Finds why a model is worse. Each cause that is found is taken out, and the search goes on in what is left."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from evalcore.core.causes import Cause, Change, Share
 from evalcore.core.privacy import LEAST_NAMED_ROWS
-from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt
+from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt, looks_imputed
 from evalcore.diagnosis.comparison import Comparison
+from evalcore.diagnosis.detached import apart_from_the_others, least_predictive
 from evalcore.diagnosis.drift import Drift, find_drifts
 from evalcore.diagnosis.fall import Fall, find_fall
-from evalcore.diagnosis.likelihood import Relation, relation_of
+from evalcore.diagnosis.likelihood import relation_of
 from evalcore.diagnosis.rows import Rows
 from evalcore.diagnosis.slices import Slice, SliceScan
 from evalcore.metrics.arrays import Floats, Mask
@@ -32,8 +34,8 @@ _WIDEST_SLICE = 0.8
 @dataclass(frozen=True)
 class _Found:
     cause: Cause
-    rest: Comparison | None
-    """What is left to explain, if anything."""
+    rest: Comparison
+    """What is left to explain."""
 
 
 @np.errstate(all="ignore")
@@ -41,21 +43,30 @@ def find_causes(baseline: Rows, current: Rows) -> list[Cause]:
     """The causes of whatever is worse in the current rows than chance explains, the weightiest first."""
     if min(np.count_nonzero(baseline.weight), np.count_nonzero(current.weight)) < _LEAST_ROWS:
         return []
-    comparison: Comparison | None = Comparison.of(baseline, current)
     causes, unexplained = list[Cause](), 1.0
-    while comparison and len(causes) < MOST_CAUSES:
-        fall, drifts = find_fall(comparison), find_drifts(comparison)
-        found = _broken_input(comparison, drifts, fall)
-        if fall and not found and unexplained >= _LEAST_SHARE and (fall.is_real or not causes):
-            found = _mix(comparison, drifts, fall) or _changed_relation(comparison, drifts, fall, not causes)
-        if not found:
-            break
-        cause, comparison = found.cause, found.rest
+    for cause in islice(_causes(Comparison.of(baseline, current)), MOST_CAUSES):
         if share := cause.share:  # it is a share of what the earlier causes left
             cause = replace(cause, share=Share(*(unexplained * each for each in (share.value, share.low, share.high))))
             unexplained *= 1 - share.value
         causes.append(cause)
     return sorted(causes, key=lambda cause: -cause.share.value if cause.share else 0)
+
+
+def _causes(comparison: Comparison) -> Iterator[Cause]:
+    """First what shows in the inputs alone, and then, if a fall is left, what shows only in the outcomes."""
+    is_first = True
+    while True:
+        fall, drifts = find_fall(comparison), find_drifts(comparison)
+        found = _broken_input(comparison, drifts, fall) or _mix(comparison, drifts, fall)
+        if not (found := found or _apart_input(comparison, drifts, fall)):
+            break
+        yield found.cause
+        comparison, is_first = found.rest, False
+    recoded = [drift.feature.name for drift in drifts if drift.is_recoded]
+    while fall and (fall.is_real or is_first) and (found := _changed_relation(comparison, recoded, fall, is_first)):
+        yield found.cause
+        comparison, is_first = found.rest, False
+        fall = find_fall(comparison)
 
 
 def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Found | None:
@@ -79,13 +90,13 @@ def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None
 def _is_plain_without_a_fall(drift: Drift, cause: Cause, fall: Fall | None) -> bool:
     """Whether an input counts as broken before labels, or with labels that show no fall beyond chance."""
     if fall is None:
-        return is_abrupt(drift) or drift.is_recoded
+        return is_abrupt(drift) or drift.is_recoded or looks_imputed(drift)
     return is_abrupt(drift) and (cause.symptom != "shifted" or fall.z > 1)
 
 
-def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall) -> _Found | None:
+def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Found | None:
     """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too."""
-    if not fall.is_real:
+    if not (fall and fall.is_real):
         return None
     grown = [
         (drift.feature, *drift.as_mix())
@@ -97,6 +108,20 @@ def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall) -> _Found | No
         share = fall.share(fall.comparison.in_current_mix(rows))
         if evidence > 0 and share.value >= _LEAST_SHARE and share.low > 0:
             return _Found(_with_figures(Cause("mix", (condition,)), fall, rows, share), comparison.in_current_mix(rows))
+    return None
+
+
+def _apart_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Found | None:
+    """An input that the model depends on, and that has stopped moving with the other features."""
+    if fall and not fall.is_real:
+        return None
+    recoded = [drift.feature for drift in drifts if drift.is_recoded]
+    tied = apart_from_the_others(comparison, [each for each in comparison.features if each not in recoded])
+    important = [name for name in tied if comparison.inputs.surrogate.effect(name).importance >= LEAST_DAMAGE]
+    if fall and len(tied) == 1 and important:
+        return _detached_input(comparison, fall, important[0], _LEAST_SHARE)
+    if len(tied) == 1 and important:  # of two that tie, only labels can tell which has moved
+        return _Found(Cause("input", feature=tied[0], symptom="detached"), comparison.without(tied[0]))
     return None
 
 
@@ -115,28 +140,33 @@ def _with_figures(cause: Cause, fall: Fall, rows: Mask, share: Share | None) -> 
     )
 
 
-def _changed_relation(comparison: Comparison, drifts: list[Drift], fall: Fall, is_first: bool) -> _Found | None:
+def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is_first: bool) -> _Found | None:
     """The likeliest of three ways for outcomes to stop following the outputs: in a slice, by one input, everywhere."""
     labelled, everything = fall.comparison, np.ones(len(comparison.weight), bool)
     if min(np.count_nonzero(labelled.before), np.count_nonzero(labelled.now)) < _LEAST_ROWS:
         return None
     relation = relation_of(labelled)
-    found = SliceScan(labelled, relation, [drift.feature.name for drift in drifts if drift.is_recoded]).best()
+    found = SliceScan(labelled, relation, recoded).best()
     if found and not _stands_out(labelled, found, is_expected=fall.is_real and is_first):
         found = None
     if not fall.is_real:
-        return found and _slice(comparison, fall, found)
+        return _slice(comparison, fall, found) if found else None
     everywhere = relation.log_ratio(everything)
     options: list[tuple[float, Callable[[], _Found | None]]] = []
     if found:
         options.append((found.evidence, lambda: _slice(comparison, fall, found)))
-    if detached := _likeliest_detached(labelled, relation, everywhere):
-        options.append((detached[1], lambda: _detached_input(comparison, fall, detached[0])))
+    detached = least_predictive(labelled, relation, everywhere) if is_first else None
+    if detached and _z(labelled, detached[2] - everywhere) >= _LOCAL_Z:
+        options.append((detached[1], lambda: _detached_input(comparison, fall, detached[0], 2 * _LEAST_SHARE)))
     for evidence, explain in sorted(options, key=lambda option: -option[0]):
         if evidence > labelled.now @ everywhere and (explained := explain()):
             return explained
     # What is left of a fall after an earlier cause is mostly the error in taking that cause out.
-    return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), None) if is_first else None
+    return (
+        _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), comparison.only(~everything))
+        if is_first
+        else None
+    )
 
 
 def _stands_out(labelled: Comparison, found: Slice, is_expected: bool) -> bool:
@@ -164,32 +194,8 @@ def _slice(comparison: Comparison, fall: Fall, found: Slice) -> _Found | None:
     return _Found(cause, comparison.only(~found.rows))
 
 
-def _likeliest_detached(labelled: Comparison, relation: Relation, everywhere: Floats) -> tuple[str, float] | None:
-    """The feature whose part of the output has most clearly stopped predicting the outcome, and the evidence."""
-    features, everything = labelled.features, np.ones(len(everywhere), bool)
-    if not features:
-        return None
-    surrogate, outputs, ratios = labelled.inputs.surrogate, labelled.outputs.modelled.value, {}
-    important = [each for each in features if surrogate.effect(each.name).importance >= LEAST_DAMAGE]
-    for feature in sorted(important, key=lambda each: -surrogate.effect(each.name).importance)[: 4 * _MOST_TRIED]:
-        main_effect = surrogate.effect(feature.name).by_bin(feature.codes, feature.n_bins)[feature.codes]
-        ratios[feature.name] = relation.log_ratio(everything, main_effect)
-
-    def evidence(name: str) -> float:
-        before = labelled.before @ (ratios[name] - everywhere) * labelled.now.sum() / labelled.before.sum()
-        return float(labelled.now @ ratios[name] - max(before, 0) - np.log(len(features)) - _SLICE_MARGIN)
-
-    if not ratios:
-        return None
-    name = max(ratios, key=evidence)
-    # The feature's whole part of the output, with its interactions, is too slow to work out for every feature.
-    in_full = relation.log_ratio(everything, outputs - surrogate.without([*labelled.broken, name]))
-    ratios[name] = max(ratios[name], in_full, key=lambda ratio: labelled.now @ ratio)
-    return (name, evidence(name)) if _z(labelled, ratios[name] - everywhere) >= _LOCAL_Z else None
-
-
-def _detached_input(comparison: Comparison, fall: Fall, name: str) -> _Found | None:
+def _detached_input(comparison: Comparison, fall: Fall, name: str, least_share: float) -> _Found | None:
     share = fall.share(fall.comparison.without(name))
     since = comparison.start_of(fall.first_period)
     cause = Cause("input", feature=name, symptom="detached", metric=fall.metric.name, share=share, since=since)
-    return _Found(cause, comparison.without(name)) if share.value >= 2 * _LEAST_SHARE else None
+    return _Found(cause, comparison.without(name)) if share.value >= least_share else None
