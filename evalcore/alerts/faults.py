@@ -7,13 +7,14 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from evalcore.alerts.message import Ending
+from evalcore.core.features import INPUT_CHECK
 from evalcore.core.names import ESTIMATED, SEVERITIES, Severity
 from evalcore.core.verdict import CheckGroupResult, Finding
 
 RUN, WATCHDOG = "run", "watchdog"
 """The two sources of findings that are about the monitor as a whole. The others are the groups of checks."""
 MODEL_SOURCES = ("labelled", "outputs")
-CONSTANT, PERFORMANCE, LIMIT, DRIFT = "constant_output", "performance", "limit", "drift"
+CONSTANT, PERFORMANCE, LIMIT, DRIFT, INPUT = "constant_output", "performance", "limit", "drift", "input"
 """The families of model checks. Each data check is a family of its own."""
 
 Results = Sequence[tuple[int, CheckGroupResult]]
@@ -63,13 +64,15 @@ def kind_of(source: str, key: str) -> FaultKind:
     if source not in MODEL_SOURCES:
         return FaultKind(key, False)
     check, _, segment = key.partition(" ")
+    if check == INPUT_CHECK:  # what follows is a feature, and no segment
+        return FaultKind(INPUT, False)
     compared = PERFORMANCE if source == "labelled" else DRIFT
     return FaultKind(check if check == CONSTANT else LIMIT if check.endswith("_limit") else compared, bool(segment))
 
 
 def needs_no_labels(check: str) -> bool:
     """Whether a model check looks at the model's outputs alone."""
-    return check.startswith((ESTIMATED, "score_", "predicted_share", CONSTANT))
+    return check.startswith((ESTIMATED, "score_", "predicted_share", CONSTANT, INPUT_CHECK))
 
 
 def rank(severity: Severity) -> int:
@@ -120,7 +123,7 @@ class Fault:
 
 def is_accepted(kind: FaultKind, baseline: int, rules: SettingsContext) -> bool:
     """Whether a finding rests on a comparison with a baseline that a newer one has replaced."""
-    return kind.family in (PERFORMANCE, DRIFT) and 0 < baseline < rules.baseline
+    return kind.family in (PERFORMANCE, DRIFT, INPUT) and 0 < baseline < rules.baseline
 
 
 def without_void_findings(
@@ -174,7 +177,7 @@ def track(
 
 
 def _scope(key: str) -> str:
-    """What a person closes with a finding: its limit, or else its segment, which is empty for the whole model."""
+    """What a person closes with a finding: its limit, feature or segment. That is empty for the whole model."""
     check, _, segment = key.partition(" ")
     return check if check.endswith("_limit") else segment
 
@@ -277,9 +280,9 @@ def _covers(known: Fault, fault: Fault) -> bool:
         return False
     if known.kind.family == fault.kind.family:
         return fault.kind.in_segment or not known.kind.in_segment
-    # Drift is an early warning, which adds nothing where the same window already shows the harm.
-    shows_harm = known.kind.family in (PERFORMANCE, CONSTANT) and known.present
-    return fault.kind.family == DRIFT and shows_harm and known.last_seen >= fault.last_seen
+    # An early warning adds nothing where the same window already shows the harm, nor drift where it shows the cause.
+    says_more = {DRIFT: (PERFORMANCE, CONSTANT, INPUT), INPUT: (PERFORMANCE,)}.get(fault.kind.family, ())
+    return known.kind.family in says_more and known.present and known.last_seen >= fault.last_seen
 
 
 def _check_of(finding: Finding) -> str:

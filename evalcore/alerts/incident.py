@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from evalcore.alerts.faults import (
     CONSTANT,
+    INPUT,
     MODEL_SOURCES,
     WATCHDOG,
     Evidence,
@@ -170,7 +171,8 @@ def _gravity(fault_and_ending: tuple[Fault, Ending | None]) -> tuple[int, ...]:
     fault, ending = fault_and_ending
     family, in_segment = fault.kind
     order = _CAUSES_FIRST.index(fault.source)
-    return not fault.present, bool(ending), -rank(fault.finding.severity), family != CONSTANT, order, in_segment
+    severity = -rank(fault.finding.severity)
+    return not fault.present, bool(ending), severity, family != CONSTANT, order, family != INPUT, in_segment
 
 
 def _most_telling(endings: Iterable[Ending | None]) -> Ending:

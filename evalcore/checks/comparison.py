@@ -33,6 +33,23 @@ class BaselineComparison:
     p: Floats
 
 
+def budget_per_weight(policy: AlertPolicy, baseline: Baseline) -> float:
+    """A check that the baseline has no value for, as with ROC AUC and four counts, leaves its budget to the others."""
+    pooled = MetricSeries.of([baseline.pooled], baseline.pooled.segments, policy.used_keys)
+    weight = sum(check.weight for check in policy.checks if np.isfinite(pooled.select(check.keys)[0]).any())
+    weight += parameters.INPUT_WEIGHT if baseline.watched_features else 0
+    return policy.budget * (1 - parameters.DATA_BUDGET_SHARE) / (weight or 1)
+
+
+def effective_tests(policy: AlertPolicy) -> float:
+    """As how many independent tests the overlapping pools of one series count."""
+    return parameters.SUBDAILY_EFFECTIVE_TESTS if policy.calendar.length < DAY else parameters.EFFECTIVE_TESTS
+
+
+def near_breach_level(level: Floats | float) -> Floats:
+    return np.minimum(level * parameters.HYSTERESIS_LEVEL_FACTOR, parameters.HYSTERESIS_MAX_LEVEL)
+
+
 class BaselineComparer:
     """A run of windows and their baseline, as arrays over the baseline's segments."""
 
@@ -42,11 +59,7 @@ class BaselineComparer:
             for each in (summaries, [baseline.pooled], baseline.windows)
         )
         self._variance = aligned(baseline.pooled, baseline.variance, policy.used_keys)
-        # A check that the baseline has no value for, as with ROC AUC and four counts, leaves its budget to the others.
-        weight = sum(check.weight for check in policy.checks if np.isfinite(self.pooled.select(check.keys)[0]).any())
-        self._budget_per_weight = policy.budget * (1 - parameters.DATA_BUDGET_SHARE) / (weight or 1)
-        is_subdaily = policy.calendar.length < DAY
-        self._effective_tests = parameters.SUBDAILY_EFFECTIVE_TESTS if is_subdaily else parameters.EFFECTIVE_TESTS
+        self._budget_per_weight, self._effective_tests = budget_per_weight(policy, baseline), effective_tests(policy)
 
     def compare(self, check: CheckSpec, usable: Mask, first: int) -> BaselineComparison:
         """Judge the windows from `first` on. Those that are not `usable` count neither as evidence nor as history.
@@ -66,8 +79,7 @@ class BaselineComparer:
         level = (budget if check.weight else parameters.ESTIMATE_ERROR_LEVEL) / n_tests
         margin = evidence.z + ndtri(level)
         breach = evidence.decided & (margin > 0)
-        near_level = np.minimum(level * parameters.HYSTERESIS_LEVEL_FACTOR, parameters.HYSTERESIS_MAX_LEVEL)
-        near_breach = evidence.decided & (evidence.hysteresis_z > -ndtri(near_level))
+        near_breach = evidence.decided & (evidence.hysteresis_z > -ndtri(near_breach_level(level)))
         p = np.where(evidence.decided, np.minimum(ndtr(-evidence.any_effect_z) * n_tests, 1), np.nan)
         change = locate_change(check.test, reference, values, sizes, evidence, breach)
         flat = BaselineComparison(evidence, reference, change, margin, breach, near_breach, p)

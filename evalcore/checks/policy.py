@@ -125,8 +125,11 @@ def _change_test(
     min_effect = default = declared_effect or default
     if least_effect is not None:
         min_effect = least_effect ** (0.5 if name == PSI_CHECK else 1), 0.0  # PSI is tested by its square root
-    spans = parameters.SUBDAILY_SPANS if window_length < DAY else parameters.SPANS
-    return ChangeTest(function, bad_direction(metric), min_effect, default, spans)
+    return ChangeTest(function, bad_direction(metric), min_effect, default, pool_spans(window_length))
+
+
+def pool_spans(window_length: int) -> tuple[int, ...]:
+    return parameters.SUBDAILY_SPANS if window_length < DAY else parameters.SPANS
 
 
 def bad_direction(metric: MetricDescription) -> int:

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AliasChoices, Field, PlainSerializer, PlainValidator
 
+from evalcore.checks.features import FeatureCounts, FeatureReference
 from evalcore.core.names import Segment
 from evalcore.metrics.arrays import Floats, Ints
 from evalcore.metrics.score_reference import ScoreReference
@@ -82,6 +83,8 @@ class WindowSummary:
     size: StoredArray
     notes: dict[str, str] = field(default_factory=dict)
     """Words for a check's detail, such as the labels that were outside the classes."""
+    features: dict[str, FeatureCounts] = field(default_factory=dict)
+    """A baseline's windows have only those that are watched."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,16 @@ class Baseline:
     """One for each score column. Format 1 stored them as `scales`."""
     histograms: StoredArray | None
     confusion: StoredArray | None
+    features: dict[str, FeatureReference] = field(default_factory=dict)
+    unreferenced: dict[str, str] = field(default_factory=dict)
+    """Why its rows gave no reference for a feature."""
+
+    @property
+    def watched_features(self) -> dict[str, FeatureReference]:
+        return {name: reference for name, reference in self.features.items() if reference.matters}
+
+    def why_no_reference(self, feature: str) -> str:
+        return self.unreferenced.get(feature, "the baseline has no rows to take one from.")
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,11 @@ from evalcore.checks.baseline_checks import BaselineChecker, CheckTable
 from evalcore.checks.constant_output import CONSTANT, ConstantOutputCheck
 from evalcore.checks.data import DataCheckResult
 from evalcore.checks.findings import Candidate, CheckGroup
+from evalcore.checks.inputs import InputCheck
 from evalcore.checks.label_maturity import Eligibility
 from evalcore.checks.policy import CLASS_MIX_CHECK, AlertPolicy
 from evalcore.checks.summary import Baseline, MetricSeries, WindowSummary
+from evalcore.core.features import INPUT_CHECK
 from evalcore.core.names import ALL, WHOLE, CheckStatus, Segment, Severity, WindowStatus
 from evalcore.core.verdict import CHECK_GROUPS, LABEL_DATA_CHECKS, CheckGroupResult, Finding, Held, Verdict
 from evalcore.detection import parameters
@@ -62,6 +64,7 @@ def run_checks(
     rows = list(_table_rows(tables, windows, baseline.pooled.segments if baseline else [WHOLE]))
 
     constant = ConstantOutputCheck(baseline, summaries, [key for key in policy.used_keys if key[0] == CLASS_MIX_CHECK])
+    inputs = InputCheck(policy, baseline, summaries, eligibility, first) if policy.monitor.features else None
     verdicts, limit_results = list(earlier), _limits_and_challenger(policy, windows, pending[first:])
     for index, (window, labels_in) in enumerate(zip(windows, eligibility.labels_in[first:].tolist(), strict=True)):
         rows += [(index, ALL, ALL, each.name, _STATUS[each.passed], None, each.detail) for each in data[index]]
@@ -73,6 +76,8 @@ def run_checks(
         for result in results:
             rows.append((index, ALL, ALL, result.name, result.status, result.p, result.detail))
             _add_result(groups[result.needs_labels][index], result, window.start)
+        if inputs:
+            rows.append((index, ALL, ALL, INPUT_CHECK, *inputs.judge(index, groups[False][index], groups[True][index])))
         all_groups = *_data_groups(window, data[index], labels_in), groups[True][index], groups[False][index]
         on_data, on_labels, labelled, outputs = (
             group.result(_latest_findings(verdicts, name) if group.candidates else ())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from evalcore.checks.data import DataCheckResult, data_bounds
 from evalcore.checks.summary import WindowSummary
+from evalcore.job.aggregation.feature_figures import with_feature_figures
 from evalcore.job.aggregation.profiles import profiles
 from evalcore.job.load_history import WindowHistory
 from evalcore.job.pull import PullResult
@@ -24,6 +25,7 @@ class DataQuality:
 
 def check_data(batch: Batch, pulled: PullResult, history: WindowHistory, now: int) -> DataQuality:
     fresh = profiles(pulled.aggregates, batch.edges, now - batch.monitor.delay) if pulled.aggregates else {}
+    fresh = with_feature_figures(fresh, pulled.features, history.replaced, batch.baseline)
     windows = [fresh.get(index) or history.stored[index] for index in range(len(batch.windows))]
     bounds = data_bounds(batch.policy, batch.baseline, [*history.summaries, *windows], history.verdicts)
     return DataQuality(validate(bounds, windows, batch.monitor.expectations), windows, bounds.pending)

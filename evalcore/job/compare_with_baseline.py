@@ -6,6 +6,7 @@ from evalcore.checks.label_lag import LabelLag
 from evalcore.checks.summary import WindowSummary
 from evalcore.checks.verdicts import BatchVerdicts, run_checks
 from evalcore.core.verdict import JudgedWindow
+from evalcore.job.aggregation.feature_figures import feature_notes
 from evalcore.job.aggregation.metric_tables import BatchMetrics, add_metrics
 from evalcore.job.check_data import DataQuality
 from evalcore.job.compute_metrics import MeasuredBatch
@@ -31,6 +32,10 @@ class CheckedBatch:
     """Of the stored windows that it was judged with."""
     past_lag: LabelLag | None = field(repr=False)
     """How soon labels have come, if that was learned with this batch."""
+
+    @property
+    def notes(self) -> list[str]:
+        return feature_notes(self.summaries[index] for index in self.replaced)
 
     @property
     def windows(self) -> list[JudgedWindow]:

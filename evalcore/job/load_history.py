@@ -32,6 +32,8 @@ class WindowHistory:
     """How often the monitor's windows had been written when these were read."""
     past_lag: LabelLag | None = field(repr=False)
     """How soon labels have come, if this batch is the one to learn that from their times."""
+    replaced: dict[int, WindowSummary] = field(default_factory=dict, repr=False)
+    """The stored windows whose features a new read must not fall short of."""
 
 
 def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
@@ -46,9 +48,10 @@ def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
         for index, task in enumerate(batch.windows)
         if index not in pulled.reads or pulled.reads[index].is_poorer
     }
+    reread = {index: batch.windows[index].span for index in pulled.features if batch.windows[index].stored}
     start, until = (
         earlier[0][0] if earlier else batch.edges[0],
-        max([batch.edges[0], *[end for _, end in own.values()]]),
+        max([batch.edges[0], *[end for _, end in (own | reread).values()]]),
     )
     with job.store.reading() as connection:
         state = monitor_state(connection, job.name)
@@ -78,6 +81,7 @@ def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
         },
         revision=state.revision,
         past_lag=past_lag(job, batch, state),
+        replaced={index: summary(span) for index, span in reread.items() if span in rows},
     )
 
 

@@ -72,6 +72,7 @@ class Outcome:
         """Add a batch that has been written."""
         tasks, replaced, summaries = checked.batch.windows, checked.replaced, checked.summaries
         self.judged_again += len(checked.rejudged)
+        self.notes += [note for note in checked.notes if note not in self.notes]
         self.kept += [tasks[index].span for index, read in checked.reads.items() if read.is_poorer]
         if checked.metrics is None:
             return

@@ -28,6 +28,7 @@ from evalcore.job.record.ownership import claim, require_no_other_owner
 from evalcore.quality.worker import warm_up
 from evalcore.store import format_1
 from evalcore.store.monitors import BaselineRecord, save_classes, save_settings, save_state
+from evalcore.warehouse.features import with_features
 from evalcore.warehouse.resolved_sources import ResolvedSources, resolve_sources
 
 _CLOCK_SKEW = 300  # seconds by which a scheduler's clock may be ahead of ours
@@ -103,6 +104,7 @@ def _record_edits(job: Job) -> Prepared:
         with job.store.writing() as connection:
             format_1.adopt(connection, job.name, job.monitor)
         record = read_record(job)
+    _require_readable_new_features(job, sources, record)
     if notes := _edit_notes(job, record):  # a mistake is shown now, and not when the next window is due
         from evalcore.job.record.baselines import require_valid_policy
 
@@ -110,6 +112,16 @@ def _record_edits(job: Job) -> Prepared:
     if _is_edited(job, record) or owner != record.state.owner:
         record = _record_settings(job, record, owner)
     return Prepared(record, sources, notes)
+
+
+def _require_readable_new_features(job: Job, sources: ResolvedSources, record: MonitorRecord) -> None:
+    """A feature that cannot be read when it is first listed is a mistake. Later it is a broken input."""
+    last = record.definition(record.state.definition)
+    listed = last.content.get("features", ()) if last else ()
+    if new := [name for name in job.monitor.features if name not in listed]:
+        unreadable = with_features(sources).unreadable_features
+        if problems := [f"`features`: {unreadable[name]}" for name in new if name in unreadable]:
+            raise InputError("\n".join(problems))
 
 
 def _last_digests(record: MonitorRecord) -> dict[Identity, str | None]:

@@ -11,6 +11,7 @@ from itertools import groupby
 
 import numpy as np
 
+from evalcore.checks.features import FeatureCounts
 from evalcore.core.calendar import Span
 from evalcore.core.names import ALL, Segment
 from evalcore.job.aggregation.aggregates import WindowAggregates, reduce_scans
@@ -44,6 +45,8 @@ class PullResult:
     """For each window that was scanned, by its index in the batch."""
     aggregates: WindowAggregates | None = field(repr=False)
     """Of those windows whose read is to be stored; None if there are none."""
+    features: dict[int, dict[str, FeatureCounts]] = field(default_factory=dict, repr=False)
+    """Of the same windows."""
 
 
 def pull(batch: Batch) -> PullResult:
@@ -51,7 +54,16 @@ def pull(batch: Batch) -> PullResult:
     if not any(task.scan for task in batch.windows):
         return PullResult({}, None)
     assert batch.sources and batch.dedup_mode
-    return _pull(batch.sources, batch.windows, batch.dedup_mode, batch.context)
+    pulled = _pull(batch.sources, batch.windows, batch.dedup_mode, batch.context)
+    if not (batch.feature_reader and (aggregates := pulled.aggregates)):
+        return pulled
+    whole, features = aggregates.whole, dict[int, dict[str, FeatureCounts]]()
+    rows = dict(zip(aggregates.windows[whole].tolist(), map(int, aggregates.counts[whole, 0]), strict=True))
+    for is_stored, alike in groupby(range(len(batch.windows)), rows.__contains__):
+        if is_stored and (indices := list(alike)):
+            scan_range = replace(batch.dedup_mode, edges=window_edges([batch.windows[index] for index in indices]))
+            features |= zip(indices, batch.feature_reader.count(scan_range, [rows[at] for at in indices]), strict=True)
+    return replace(pulled, features=features)
 
 
 def poorer_windows(

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from evalcore.core.logs import get_logger
 from evalcore.core.spans import merged_spans
 from evalcore.core.verdict import CHECK_GROUPS
+from evalcore.job.aggregation.feature_rows import feature_rows
 from evalcore.job.compare_with_baseline import CheckedBatch
 from evalcore.job.job import Job
 from evalcore.sinks.base import Rejudged, Sink, WindowResults
@@ -76,6 +77,8 @@ def _result_rows(monitor: str, checked: CheckedBatch) -> dict[sa.Table, Columns]
     statuses = texts(checked.checks.statuses)[aggregates.windows]
     rows[tables.windows] = groups.windows(aggregates.counts, statuses, settings.definition, settings.baseline_id)
     rows[tables.metrics] = groups.metrics(metrics.table, metrics.baseline_values)
+    fresh = {index: checked.summaries[index] for index in checked.replaced}
+    rows[tables.features] = feature_rows(monitor, batch.edges, fresh, batch.baseline)
     return rows | groups.analyzer_tables(aggregates.states, batch.context.classes)
 
 

@@ -16,7 +16,7 @@ import duckdb
 
 from evalcore.core.errors import InputError
 from evalcore.core.logs import get_logger
-from evalcore.sources.formats import FileTable
+from evalcore.sources.formats import Field, FileTable
 from evalcore.sources.paths import Files, find_files
 from evalcore.sources.sql import connect, identifier, literal, literal_list, scratch_folder
 from evalcore.sources.times import time_parser
@@ -24,7 +24,7 @@ from evalcore.sources.values import Column, feature_parser, id_parser, label_par
 
 logger = get_logger(__name__)
 
-Role = Literal["time", "number", "label", "id", "text", "feature", "numeric feature"]
+Role = Literal["time", "number", "label", "id", "text", "feature", "numeric feature", "categorical feature"]
 """What a column is used for, which decides how its text is parsed."""
 
 _SAMPLE_ROWS = 10_000
@@ -118,7 +118,7 @@ class _Conversion:
 
         def copy(sample: str) -> Sequence[str]:
             parsers = {identifier(name): self._parser(connection, sample, name) for name in self.roles}
-            own_columns = [identifier(table.field(name).name) == table.field(name).sql for name in self.roles]
+            own_columns = [identifier(field.name) == field.sql for field in self._fields(table)]
             if self._is_one_parquet_table and all(own_columns) and list(parsers) == list(parsers.values()):
                 return table.paths
             logger.info("Converting %s to Parquet", self.pattern)
@@ -137,9 +137,18 @@ class _Conversion:
     def _is_one_parquet_table(self) -> bool:
         return len(self.tables) == 1 and self.tables[0].is_parquet
 
+    def _fields(self, table: FileTable) -> list[Field]:
+        """The field for each role. A feature that only some of the files have is missing in the others."""
+        names = {field.name.lower() for field in table.fields}
+        return [
+            Field(name, "NULL") if role.endswith("feature") and name.lower() not in names else table.field(name)
+            for name, role in self.roles.items()
+        ]
+
     def _select(self, table: FileTable) -> str:
         cast = "::VARCHAR" if len(self.tables) > 1 else ""  # a union would change types that differ, silently
-        columns = ", ".join(f"{table.field(name).sql}{cast} AS {identifier(name)}" for name in self.roles)
+        fields = zip(self._fields(table), self.roles, strict=True)
+        columns = ", ".join(f"{field.sql}{cast} AS {identifier(name)}" for field, name in fields)
         return f"SELECT {columns} FROM {table.rows}"
 
     def _parser(self, connection: duckdb.DuckDBPyConnection, sample: str, name: str) -> str:
@@ -155,6 +164,6 @@ class _Conversion:
             return column.sql
         if role in ("feature", "numeric feature"):
             return feature_parser(column, decimal_commas, is_numeric=role == "numeric feature")
-        if role == "text":
+        if role in ("text", "categorical feature"):
             return f"nullif({column.text}, '')"
         return id_parser(column) if role == "id" else label_parser(column)

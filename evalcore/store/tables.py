@@ -6,10 +6,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from evalcore.core.calendar import utc
+from evalcore.core.features import FEATURE_FIGURES
 from evalcore.core.names import ROW_COUNTS
 from evalcore.core.verdict import CHECK_GROUPS
 
-VERSION_TABLE, VERSION = "evalcore_version", "2"
+VERSION_TABLE, VERSION = "evalcore_version", "3"
 
 
 class Instant(sa.TypeDecorator[int]):
@@ -94,7 +95,16 @@ checks = _per_window(
 curves = _per_window(
     "curves", _required("class_label", sa.Text), _required("curve", _Word), _required("x", _Json), _required("y", _Json)
 )
-PER_WINDOW = (windows, confusion, metrics, lift, checks, curves)
+features = _per_window(
+    "features",
+    _required("feature", _Name),
+    sa.Column("kind", _Word),
+    _required("n", sa.BigInteger),
+    *_numbers(*FEATURE_FIGURES, "importance"),
+    sa.Column("reason", sa.Text),
+    *[sa.Column(name, _Json) for name in ("bins", "counts", "baseline_counts")],
+)
+PER_WINDOW = (windows, confusion, metrics, lift, checks, curves, features)
 
 monitors = sa.Table(
     "evalcore_monitors",

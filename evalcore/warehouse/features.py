@@ -17,7 +17,11 @@ from evalcore.warehouse.session import Session
 if TYPE_CHECKING:
     from evalcore.sources import Role
 
-_ROLES: "dict[FeatureKind | None, Role]" = {None: "feature", "numeric": "numeric feature", "categorical": "text"}
+_ROLES: "dict[FeatureKind | None, Role]" = {
+    None: "feature",
+    "numeric": "numeric feature",
+    "categorical": "categorical feature",
+}
 
 
 def with_features(sources: ResolvedSources, kinds: Mapping[str, FeatureKind] | None = None) -> ResolvedSources:

@@ -1,4 +1,4 @@
-"""Stores that the release of format 1 wrote open whole, and their monitors go on."""
+"""Stores of each earlier format open whole, and their monitors go on."""
 
 import gzip
 import sqlite3
@@ -11,16 +11,24 @@ import sqlalchemy as sa
 from sklearn.metrics import recall_score
 
 from evalcore.store import tables
-from support.format_1 import LAST_RUN, ROWS, add_monitors
+from support.old_stores import LAST_RUN, ROWS, add_monitors
 from support.operations import column, days, on_day, run, states
 from support.simulation import START, day
 from support.workspace import SHARED_TABLES
 
+only_format_1 = pytest.mark.parametrize("version", [1])
+
+
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
+
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def old(request, workspace, hook):
+def old(request, workspace, hook, version):
     """An open incident, windows that still await labels, and a baseline whose rows are gone."""
-    sql = gzip.decompress((Path(__file__).parent / "format_1" / f"{request.param}.sql.gz").read_bytes()).decode()
+    dump = Path(__file__).parent / "old_stores" / f"{request.param}_{version}.sql.gz"
+    sql = gzip.decompress(dump.read_bytes()).decode()
     if request.param == "sqlite":
         with closing(sqlite3.connect(workspace.folder / "results.db")) as connection:
             connection.executescript(sql)
@@ -76,6 +84,15 @@ def test_late_labels_come_in_and_the_open_incident_ends_under_its_key(old, hook,
     assert set(old.metrics("baseline_value").roc_auc) == {baseline_auc}
 
 
+def test_features_can_be_added_with_the_upgrade(old, hook):
+    before = results(old, 18)
+    old.config["monitors"]["m"]["features"] = ["shop"]
+    assert "no reference for 'shop'" in " ".join(run(old, LAST_RUN + 2).notes)
+    assert list(old.table("features")["mean"])[-2:] == [0.5, 0.5]
+    assert (results(old, 18), hook.received) == (before, [])
+
+
+@only_format_1
 def test_a_baseline_that_was_frozen_without_labels_is_taken_again(old, hook):
     add_monitors(old, hook.url)
     old.save("few_labels", ROWS[["id", "label"]].assign(decided=ROWS.ts))
@@ -88,6 +105,7 @@ def execute(workspace, sql):
         connection.exec_driver_sql(sql)
 
 
+@only_format_1
 def test_a_baseline_of_a_discarded_definition_stays_retired(old):
     """As after an edit that the release of format 1 restated, when the new baseline applied from the last window on."""
     baseline_auc = old.metrics("baseline_value").roc_auc.iloc[0]
@@ -101,6 +119,7 @@ def test_a_baseline_of_a_discarded_definition_stays_retired(old):
     assert set(old.metrics("baseline_value").roc_auc) == {baseline_auc}
 
 
+@only_format_1
 def test_the_empty_windows_of_a_run_dated_in_the_future_are_removed(old):
     for name in ("ledger", "windows"):
         execute(
@@ -112,6 +131,7 @@ def test_the_empty_windows_of_a_run_dated_in_the_future_are_removed(old):
     assert old.read("ledger").window_end.max() == old.read("windows").window_end.max() == START + days(LAST_RUN)
 
 
+@only_format_1
 def test_a_future_window_with_rows_stays_and_keeps_no_empty_one_after_it(old):
     for first_day, year, rows in (15, 2061, 7), (16, 2062, 0):
         execute(

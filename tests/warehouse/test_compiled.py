@@ -14,11 +14,12 @@ from alembic.operations import Operations
 
 from evalcore.store import tables
 from evalcore.store.backends import backend_for
-from evalcore.store.migrations.versions import format_1, format_2
+from evalcore.store.migrations.versions import format_1, format_2, format_3
 from evalcore.warehouse import sample, scan, session
 from evalcore.warehouse.dialects import dialect_for
 from evalcore.warehouse.features import with_features
 from evalcore.warehouse.label_times import label_times
+from support.features import REFERENCES, assert_counted, count, with_inputs
 from support.reference import assert_daily
 from support.scanning import Source, labels_in, monitor_of
 from support.simulation import day
@@ -64,7 +65,7 @@ def test_every_query(translated, rows, kind, monkeypatch):
     assert len(set(source.fingerprints())) == 2
     assert source.scan(fingerprint=True).fingerprints == source.fingerprints()
     counts = source.ask(lambda *asked: label_times(*asked, source.scan_range.edges, by_class=True))
-    assert {count[:2] for count in counts} == {(0, 0), (1, 1)}
+    assert {each[:2] for each in counts} == {(0, 0), (1, 1)}
     monkeypatch.setattr(scan, "MOST_EXACT_ROWS", 10)
     monkeypatch.setattr("evalcore.warehouse.binning.MOST_SEGMENT_VALUES", 5)
     assert_daily(Source(translated.url, monitor, day(0), day(1)).whole(), rows[:60])
@@ -82,6 +83,12 @@ def test_the_sample(translated, rows, columns, monkeypatch):
     assert (found.total, len(found.rows)) == (120, pytest.approx(60, abs=20))
 
 
+def test_the_counts_of_features(translated, rows):
+    rows = with_inputs(rows)
+    monitor = monitor_of(translated.load(pd.concat([rows, rows[:3]])), {"id": "id"}, features=list(REFERENCES))
+    assert_counted(count(Source(translated.url, monitor)), rows)
+
+
 def test_the_tables_in_snowflake(monkeypatch):
     backend_for("snowflake")
     compiler, written = compiler_of("snowflake"), []
@@ -94,6 +101,7 @@ def test_the_tables_in_snowflake(monkeypatch):
     with Operations.context(MigrationContext.configure(connection)):
         format_1.upgrade()
         format_2.upgrade()
+        format_3.upgrade()
     created = [sqlglot.parse_one(str(ddl), "snowflake") for ddl in written]
     assert {each.this.this.name for each in created if each.key == "create"} == set(tables.metadata.tables)
     times = [

@@ -22,6 +22,7 @@ from evalcore.alerts.incident import SOURCES, IncidentKind
 from evalcore.config.kinds import KINDS
 from evalcore.config.monitor import Monitor, OwnExpectation
 from evalcore.core.calendar import DAY
+from evalcore.core.features import INPUT_CHECK
 from evalcore.core.verdict import (
     CHECK_GROUPS,
     LABEL_DATA_CHECKS,
@@ -116,7 +117,7 @@ def _optional_checks(connection: sa.Connection, name: str) -> set[str]:
 
 
 def has_check(monitor: Monitor, optional_checks: Collection[str], source: str, key: str) -> bool:
-    """Whether the settings have the check and the segment column that a finding's key names."""
+    """Whether the settings have the check and the segment column or feature that a finding's key names."""
     if source not in MODEL_SOURCES:
         return key in (*PREDICTION_DATA_CHECKS, *LABEL_DATA_CHECKS) or _expectation(monitor, key) is not None
     check, _, segment = key.partition(" ")
@@ -124,6 +125,8 @@ def has_check(monitor: Monitor, optional_checks: Collection[str], source: str, k
         return check.removesuffix("_limit") in monitor.limits
     if check == CONSTANT:
         return True
+    if check == INPUT_CHECK:
+        return bool(monitor.baseline) and segment in monitor.features
     if not monitor.baseline or (segment and not any(segment.startswith(f"{name} = ") for name in monitor.segments)):
         return False
     is_default = check not in optional_checks or needs_no_labels(check) or check in monitor.model_kind.pages

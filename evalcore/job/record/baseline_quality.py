@@ -17,12 +17,12 @@ def is_richer(fresh: Baseline, stored: Baseline, monitor: Monitor) -> bool:
     """
     gain = baseline_loss(fresh, stored, monitor)
     pairs = zip(stored.windows, fresh.windows, strict=False) if monitor.baseline_period else ()
-    agree = [_same_predictions(*pair) for pair in pairs if pair[0].profile["n_predictions"]]
-    is_same_model = _same_predictions(stored.pooled, fresh.pooled) or 2 * sum(agree) > len(agree)
+    agree = [same_predictions(*pair) for pair in pairs if pair[0].profile["n_predictions"]]
+    is_same_model = same_predictions(stored.pooled, fresh.pooled) or 2 * sum(agree) > len(agree)
     return gain.is_too_large and gain.labels > 0 and is_same_model
 
 
-def _same_predictions(one: WindowSummary, other: WindowSummary) -> bool:
+def same_predictions(one: WindowSummary, other: WindowSummary) -> bool:
     """Whether two reads agree on all that does not depend on labels: their size, scores and predicted classes."""
     keys = [key for key in one.keys if key[0] == CLASS_MIX_CHECK]
     names = "n_predictions", "score_min", "score_max", "score_mean"

@@ -5,16 +5,17 @@ It is watched, which means read again on each run, until it is frozen. One that 
 missing is watched a while longer, in case their source was only half written.
 """
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from evalcore.checks.policy import AlertPolicy, make_policy
 from evalcore.checks.summary import Baseline
-from evalcore.config.identity import digest
+from evalcore.config.identity import changed_keys, digest
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import WEEK
-from evalcore.core.errors import InputError
+from evalcore.core.errors import InputError, listing
 from evalcore.core.formatting import percent
 from evalcore.job.aggregation.metric_tables import metric_catalogue
 from evalcore.job.job import Job
@@ -26,8 +27,10 @@ from evalcore.job.record.baseline_quality import (
     is_richer,
     lost_metrics,
     may_be_incomplete,
+    same_predictions,
 )
 from evalcore.job.record.comparable import Comparability
+from evalcore.job.record.feature_references import with_stored_features
 from evalcore.job.record.measure_baseline import describe, measure_baseline
 from evalcore.job.record.monitor_record import (
     MonitorRecord,
@@ -114,7 +117,7 @@ def _take_edited(job: Job, sources: ResolvedSources, classes: tuple[str, ...], r
         return []
     stored, applies_from = _load(job, earlier), record.end
     with suppress(InputError):
-        fresh = measure_baseline(job, sources, classes, taken_at)
+        fresh = measure_baseline(job, sources, classes, taken_at, list(_measurements(job, record, earlier).values()))
         if not baseline_loss(stored, fresh, job.monitor).is_too_large:
             _store(job, sources, classes, fresh, taken_at, applies_from)
             return []
@@ -181,8 +184,9 @@ def _read_watched(
         sources = replace(sources, monitor=monitor)
         versions = record.definition(entry.definition), record.definition(job.monitor.definition)
         same_rows = Comparability.between(*versions, monitor, classes).same_rows
+        earlier = list(_measurements(job, record, entry).values()) if same_rows else []
         with suppress(InputError):  # its rows are gone
-            fresh = measure_baseline(job, sources, classes, entry.taken_at)
+            fresh = measure_baseline(job, sources, classes, entry.taken_at, earlier)
             loss = baseline_loss(stored, fresh, monitor) if same_rows else Loss()
             if not loss.is_too_large and (not entry.frozen or is_richer(fresh, stored, monitor)):
                 profile = fresh.pooled.profile | {"lost_rows": loss.rows, "lost_labels": loss.labels}
@@ -210,11 +214,13 @@ def _measure_again(
     stored, monitor = _load(job, entry), stored_monitor(job, record, definition=definition)
     own_version = record.definition(entry.definition)
     carried_over = Comparability.between(own_version, record.definition(definition), monitor, classes).baseline(stored)
+    measurements = _measurements(job, record, entry)
+    earlier = list(measurements.values())
 
     def read(under: str, its_classes: tuple[str, ...]) -> Baseline | None:
         with suppress(InputError):  # its rows are gone, or its setting does not fit that definition
             then = stored_monitor(job, record, definition=under, baseline=entry.source_digest)
-            measure = partial(measure_baseline, job, classes=its_classes, taken_at=entry.taken_at)
+            measure = partial(measure_baseline, job, classes=its_classes, taken_at=entry.taken_at, earlier=earlier)
             if then.digest("baseline") != entry.source_digest:
                 return None
             if under == job.monitor.definition:  # an outage now fails the run, and the next one tries again
@@ -222,13 +228,32 @@ def _measure_again(
             return read_under_stored_settings(job, then, measure)
         return None
 
+    if twin := next(
+        (each for own, each in measurements.items() if _only_features_differ(record, own, definition)), None
+    ):
+        is_new = any(all(name not in each.features for each in earlier) for name in monitor.features)
+        fresh = read(definition, classes) if is_new else None
+        if fresh and (same_predictions(twin.pooled, fresh.pooled) or agrees(twin, fresh, monitor)):
+            earlier = [*earlier, fresh]
+        return with_stored_features(twin, monitor.features, earlier), False
     if fresh := read(definition, classes):
         is_intact = agrees(carried_over, fresh, monitor)
         if not is_intact and own_version and (as_before := read(entry.definition, own_version.classes or ())):
             is_intact = agrees(stored, as_before, stored_monitor(job, record, definition=entry.definition))
         if is_intact and has_labels(fresh):
             return replace(fresh, id=entry.baseline_id, frozen=entry.frozen), False
-    return carried_over, True
+    return with_stored_features(carried_over, monitor.features, earlier), True
+
+
+def _only_features_differ(record: MonitorRecord, *definitions: str) -> bool:
+    one, other = map(record.definition, definitions)
+    return bool(one and other and changed_keys(one.content, other.content) == ["features"])
+
+
+def _measurements(job: Job, record: MonitorRecord, entry: BaselineRecord) -> dict[str, Baseline]:
+    """A baseline's stored figures under each definition, its own first."""
+    others = sorted(definition for baseline_id, definition in record.measured if baseline_id == entry.baseline_id)
+    return {definition: _load(job, entry, definition) for definition in dict.fromkeys([entry.definition, *others])}
 
 
 def _load(job: Job, entry: BaselineRecord, definition: str | None = None) -> Baseline:
@@ -255,9 +280,21 @@ def _record_baseline_fault(job: Job, record: MonitorRecord, policy: AlertPolicy)
         fault = f"no fall can page: the baseline, {entry.description}, has no value for any metric in `page_on`"
     elif not entry.frozen:
         notes.append("The baseline's labels are not all in, so it is taken again on each run until they are.")
+    notes += _missing_references(job.monitor, baseline)
     watched_until = max((baseline.pooled.end or entry.taken_at) + job.monitor.delay, entry.taken_at) + _GRACE
     is_watched = job.now < watched_until and may_be_incomplete(baseline, job.monitor)
     reviewed = WATCHED if is_watched else review_digest(job, entry)
     if (fault, reviewed) != (record.state.baseline_fault, record.state.baseline_reviewed):
         update_monitor(job.store, job.name, baseline_fault=fault, baseline_reviewed=reviewed)
     return notes + ([f"{fault[0].upper()}{fault[1:]}."] if fault else [])
+
+
+def _missing_references(monitor: Monitor, baseline: Baseline) -> list[str]:
+    by_reason = defaultdict(list)
+    for name in monitor.features:
+        if name not in baseline.features:
+            by_reason[baseline.why_no_reference(name)].append(name)
+    return [
+        f"The baseline has no reference for {listing(names)}, so drift and faults there are not judged: {reason}"
+        for reason, names in by_reason.items()
+    ]

@@ -1,11 +1,13 @@
 """Measuring a baseline from a period, a table or file, or four counts. Nothing is stored here."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
 from evalcore.checks.policy import make_policy
 from evalcore.checks.summary import Baseline, WindowSummary
+from evalcore.config import identity
 from evalcore.config.sources import BaselineSource
 from evalcore.core.errors import InputError
 from evalcore.job.aggregation.aggregates import pull_as_one, reduce_scans, scan_of_counts
@@ -19,8 +21,10 @@ from evalcore.job.aggregation.metric_tables import (
 from evalcore.job.aggregation.profiles import profiles
 from evalcore.job.job import Job
 from evalcore.job.pull import scan_windows
+from evalcore.job.record.feature_references import with_measured_features, with_stored_features
 from evalcore.job.windows.batches import cut_to_size
 from evalcore.job.windows.due import WindowTask, window_edges, windows_between
+from evalcore.store.counts import MOST_LOST_SHARE
 from evalcore.warehouse import source_stats
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.resolved_sources import ResolvedSources, resolve_baseline_sources
@@ -37,10 +41,13 @@ def describe(source: BaselineSource) -> str:
     return f"{source.start} to {source.end}" if source.start else source.title
 
 
-def measure_baseline(job: Job, sources: ResolvedSources, classes: tuple[str, ...], taken_at: int) -> Baseline:
+def measure_baseline(
+    job: Job, sources: ResolvedSources, classes: tuple[str, ...], taken_at: int, earlier: Sequence[Baseline] = ()
+) -> Baseline:
     """Measure the baseline of `sources.monitor`: all its rows as one window, and then each of its windows.
 
     The result is `frozen` if no more labels are awaited. For rows with no time, that wait began at `taken_at`.
+    `earlier` are stored reads of the same baseline, whose references for features stand unless it has grown since.
     """
     monitor = sources.monitor
     source, period = monitor.baseline, monitor.baseline_period
@@ -49,6 +56,7 @@ def measure_baseline(job: Job, sources: ResolvedSources, classes: tuple[str, ...
     if source.counts:
         aggregates = reduce_scans(monitor.kind, [(0, scan_of_counts(source.counts))], context)
         return pool_baseline(monitor, digest, aggregates, context, [0, 0], waited=True)
+    live = sources
     sources = sources if period else resolve_baseline_sources(monitor, job.warehouse)
     # A table or file that has its own labels is whole as it stands.
     labels_can_come = bool(period or sources.labels)
@@ -74,7 +82,16 @@ def measure_baseline(job: Job, sources: ResolvedSources, classes: tuple[str, ...
         metrics = compute_batch_metrics(aggregates, context, baseline)
         without_metrics = profiles(aggregates, window_edges(batch), math.inf)
         summaries += add_metrics(without_metrics, metrics, keys, classes, None).values()
-    return replace(baseline, windows=summaries)
+    baseline = replace(baseline, windows=summaries)
+    if not monitor.features:
+        return baseline
+    least_rows = (1 - MOST_LOST_SHARE) * (baseline.pooled.profile["n_predictions"] or 0)
+    alike = [each for each in earlier if all(one.rows >= least_rows for one in each.features.values())]
+    baseline = with_stored_features(baseline, monitor.features, alike)
+    baseline = with_measured_features(baseline, live, sources, scan_range, classes)
+    # So that taking it again, after a feature has been repaired, gives another baseline.
+    content = [(name, each.layout, each.counts) for name, each in baseline.features.items()]
+    return replace(baseline, id=identity.digest(repr((baseline.id, content))))
 
 
 def _whole_span(session: Session, sources: ResolvedSources) -> list[int]:

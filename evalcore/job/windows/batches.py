@@ -1,13 +1,15 @@
 """A plan's windows, cut into batches of bounded size, each with all that its steps need."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from evalcore.checks.policy import AlertPolicy, make_policy
 from evalcore.checks.summary import Baseline
 from evalcore.config.monitor import Monitor
 from evalcore.core.errors import EvalcoreError, InputError
+from evalcore.job.aggregation.feature_counts import FeatureReader
 from evalcore.job.aggregation.metric_tables import metric_catalogue, metric_context
 from evalcore.job.job import Job
 from evalcore.job.record.comparable import Comparability
@@ -18,12 +20,14 @@ from evalcore.metrics.context import MetricContext
 from evalcore.store.baselines import baseline_content
 from evalcore.store.database import from_json
 from evalcore.warehouse.canonical_select import ScanRange
-from evalcore.warehouse.resolved_sources import ResolvedSources
+from evalcore.warehouse.features import with_features
+from evalcore.warehouse.resolved_sources import ResolvedSources, resolve_baseline_sources
 from evalcore.warehouse.scan import MOST_EXACT_ROWS, MOST_EXACT_VALUES, columns_per_row
 
 MOST_BATCH_WINDOWS = 5000
 _MOST_FIGURES = 600_000
 _USUAL_SEGMENT_VALUES = 25
+_FIGURES_PER_FEATURE, _FIGURES_FOR_CATEGORIES = 30, 1000
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Batch:
     progress: BackfillProgress | None = None
     run: RunOrigin | None = field(default=None, repr=False)
     """None in a backfill."""
+    feature_reader: FeatureReader | None = field(default=None, repr=False)
 
     @property
     def settings(self) -> WindowSettings:
@@ -70,6 +75,8 @@ def cut_to_size(
     most_rows = min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // 2 // (columns_per_row(sources) if sources else 1))
     figures = len(metric_catalogue(monitor, classes).keys) + len(classes) ** 2
     per_window = figures * (1 + _USUAL_SEGMENT_VALUES * len(monitor.segments))
+    if monitor.features:
+        per_window += _FIGURES_FOR_CATEGORIES + _FIGURES_PER_FEATURE * len(monitor.features)
     return in_batches(tasks, most_rows, min(max(_MOST_FIGURES // per_window, 1), MOST_BATCH_WINDOWS), cut)
 
 
@@ -120,10 +127,28 @@ def _batches_under(
         cut_to_size(tasks, sources, monitor, classes, baseline.period[1] if baseline and baseline.period else None)
     )
     modes = stats.dedup_modes(groups) if stats else [None] * len(groups)
+    is_read = monitor.features and any(task.scan for task in tasks)
+    reader = _feature_reader(job, sources, baseline) if sources and is_read else None
     return [
-        Batch(group, monitor, context, policy, baseline, comparability, sources, mode, progress)
+        Batch(group, monitor, context, policy, baseline, comparability, sources, mode, progress, feature_reader=reader)
         for group, mode in zip(groups, modes, strict=True)
     ]
+
+
+def _feature_reader(job: Job, sources: ResolvedSources, baseline: Baseline | None) -> FeatureReader:
+    """The baseline's rare categories are never stored, so they are read from its rows again, while those last."""
+    references = baseline.features if baseline else {}
+    kinds = {name: reference.kind for name, reference in references.items()}
+    reader = FeatureReader(with_features(sources, kinds), references)
+    if not (baseline and reader.with_rare_values):
+        return reader
+    if baseline.period:
+        return reader.with_rare_categories(reader.sources, ScanRange(baseline.period, job.now, repeated_ids=False))
+    if job.monitor.baseline and not (job.monitor.baseline_period or job.monitor.baseline.counts):
+        with suppress(InputError):  # its table or file is gone
+            rows = with_features(resolve_baseline_sources(job.monitor, job.warehouse), kinds)
+            return reader.with_rare_categories(replace(rows, time_column=None), ScanRange([], None, repeated_ids=False))
+    return reader
 
 
 def _load_baseline(job: Job, settings: WindowSettings) -> Baseline | None:

@@ -1,8 +1,8 @@
-"""Writes the stores beside this file: simulated monitors as the release of format 1, commit 7c27f0a, stored them.
+"""Writes the stores beside this file: simulated monitors as an earlier format stored them.
 
-Run it from the project's root with that commit's packages first on the path:
+Run it from the project's root with the packages of commit 7c27f0a (format 1) or 2b3b6e3 (format 2) first on the path:
 
-    PYTHONPATH=OLD:OLD/tasks:OLD/flows:tests python tests/reporting/format_1/make.py
+    PYTHONPATH=OLD:OLD/tasks:OLD/flows:tests python tests/reporting/old_stores/make.py
 """
 
 import gzip
@@ -12,7 +12,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from support.format_1 import LAST_RUN, add_monitors
+from evalcore.store.tables import VERSION
+from support.old_stores import LAST_RUN, add_monitors
 from support.postgres import debian_folders, new_database, postgres_server
 from support.receiver import Receiver
 from support.workspace import Workspace
@@ -26,11 +27,11 @@ def fill(folder, reporting=None):
         add_monitors(workspace, hook.url)
         for now in (18, 21, LAST_RUN):
             workspace.run(now)
-    assert list(workspace.read("version").version_num) == ["1"]
+    assert list(workspace.read("version").version_num) == [VERSION]
 
 
 def save(name, sql):
-    (HERE / f"{name}.sql.gz").write_bytes(gzip.compress(sql.encode(), mtime=0))
+    (HERE / f"{name}_{VERSION}.sql.gz").write_bytes(gzip.compress(sql.encode(), mtime=0))
 
 
 with tempfile.TemporaryDirectory() as folder:

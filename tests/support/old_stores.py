@@ -1,4 +1,4 @@
-"""The simulated monitors in the stores of format 1 under tests/reporting/format_1."""
+"""The simulated monitors in the stores of earlier formats under tests/reporting/old_stores."""
 
 import numpy as np
 

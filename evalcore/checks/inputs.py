@@ -1,0 +1,177 @@
+"""The check that no input that the model depends on is broken. It needs no labels, and gives way to them.
+
+Each symptom is a share of the rows, which the change test compares with the baseline's. A symptom matters if the share
+of rows that it has taken over, times the feature's importance, is large enough.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from evalcore.checks.comparison import budget_per_weight, effective_tests, near_breach_level
+from evalcore.checks.features import FeatureReference
+from evalcore.checks.findings import Candidate, CheckGroup
+from evalcore.checks.input_symptoms import FIRST_BIN, Symptoms, describe, least_rises, usual_shares
+from evalcore.checks.label_maturity import Eligibility
+from evalcore.checks.policy import AlertPolicy, pool_spans
+from evalcore.checks.summary import Baseline, WindowSummary
+from evalcore.core.features import INPUT_CHECK
+from evalcore.core.formatting import counted, percent
+from evalcore.core.names import CheckStatus
+from evalcore.core.verdict import Finding
+from evalcore.detection import parameters
+from evalcore.detection.change_detection import scan_statistic
+from evalcore.detection.change_point import locate_change
+from evalcore.detection.reference import ChangeTest, Reference, fit_reference
+from evalcore.detection.variance_functions import Binomial
+from evalcore.metrics.arrays import Floats, Ints, Mask
+from evalcore.metrics.intervals import Z
+
+NO_HARM = "but the labels are in and show no harm"
+
+
+@dataclass(frozen=True)
+class _Breach:
+    finding: Finding
+    p: float
+    is_acute: bool
+    horizon: int | None
+
+
+class InputCheck:
+    """Judges the windows of `summaries` from `first` on. Each gets one result for all its features."""
+
+    def __init__(
+        self,
+        policy: AlertPolicy,
+        baseline: Baseline | None,
+        summaries: Sequence[WindowSummary | None],
+        eligibility: Eligibility,
+        first: int,
+    ) -> None:
+        self._policy, self._summaries, self._first = policy, summaries, first
+        self._usable, self._skip_reasons = eligibility.usable(False), eligibility.skip_reasons(False)[first:]
+        self._decided = np.zeros(len(summaries) - first, bool)
+        self._breaches: list[list[_Breach]] = [[] for _ in self._decided]
+        self._near: list[list[str]] = [[] for _ in self._decided]
+        spans = pool_spans(policy.calendar.length)
+        self._test_of_shares = ChangeTest(Binomial(0, 1), 1, (0, 0), parameters.INPUT_PRIOR_EFFECT, spans)
+        watched = baseline.watched_features if baseline else {}
+        self._why_unknown = "no counts of the features that matter" if watched else _why_none_is_watched(baseline)
+        if baseline and watched:
+            budget = budget_per_weight(policy, baseline) * parameters.INPUT_WEIGHT / len(watched)
+            for name, reference in watched.items():
+                self._test(name, reference, baseline.windows, budget)
+
+    def judge(
+        self, index: int, group: CheckGroup, labelled: CheckGroup
+    ) -> tuple[CheckStatus, float | None, str | None]:
+        """Add a window's findings to its group, and return its status, p-value and detail.
+
+        `labelled` is what the checks that need labels have found in the same window.
+        """
+        if not self._decided[index]:
+            return "unknown", None, self._skip_reasons[index] or self._why_unknown
+        group.decided = True
+        breaches = sorted(self._breaches[index], key=lambda breach: -(breach.finding.effect or 0))
+        texts = [breach.finding.text for breach in breaches[: parameters.MAX_NAMED]]
+        texts += [f"and {counted(more, 'more feature')}"] if (more := len(breaches) - len(texts)) else []
+        if labelled.decided and not labelled.candidates:
+            return "ok", None, f"{'; '.join(texts)}, {NO_HARM}" if texts else None
+        group.near_breaches += self._near[index]
+        for breach in breaches:
+            # A broken input leads any drift of the scores, which it would cause.
+            priority = 1, np.inf, breach.finding.effect or 0
+            group.candidates.append(Candidate(INPUT_CHECK, breach.finding, priority, breach.horizon, breach.is_acute))
+        return ("breach", float(f"{breaches[0].p:.6g}"), "; ".join(texts)) if breaches else ("ok", None, None)
+
+    def _test(self, name: str, reference: FeatureReference, healthy: Sequence[WindowSummary], budget: float) -> None:
+        """Test one feature's symptoms, which share its budget by Bonferroni's rule."""
+        windows = [
+            summary.features.get(name) if summary and is_usable else None
+            for summary, is_usable in zip(self._summaries, self._usable, strict=True)
+        ]
+        symptoms, first, key = Symptoms.of(windows, reference), self._first, f"{INPUT_CHECK} {name}"
+        self._decided |= symptoms.rows[first:] > 0
+        usual, least = usual_shares(reference), least_rises(reference)
+        # No pool has a higher share than its windows, so most symptoms of most features need no test.
+        rises = symptoms.shares[max(first - max(self._test_of_shares.spans), 0) :] - usual
+        tested = np.flatnonzero((rises >= least * parameters.HYSTERESIS_EFFECT_SHARE).any(0) & (usual < 1))
+        if not len(tested):
+            return
+        before = Symptoms.of([window.features.get(name) for window in healthy], reference)
+        inputs = _test_inputs(self._test_of_shares, reference, before, symptoms, tested)
+        evidence = scan_statistic(self._test_of_shares, *inputs, first)
+        n_tests = effective_tests(self._policy) * len(usual)
+        level = budget / n_tests
+        is_near = evidence.decided & (evidence.hysteresis_z > -ndtri(near_breach_level(level)))
+        for index in np.flatnonzero(is_near.any(1)).tolist():
+            self._near[index].append(key)
+        taken_over = (evidence.mean - usual[tested]) / (1 - usual[tested])
+        chosen = _most_telling(evidence.decided & (evidence.z > -ndtri(level)), taken_over, tested)
+        change = locate_change(self._test_of_shares, *inputs, evidence, chosen)
+        for cell in map(tuple, np.argwhere(chosen).tolist()):
+            end, symptom = first + cell[0] + 1, int(tested[cell[1]])
+            start = max(end - parameters.HORIZON, 0)
+            searched = start + np.flatnonzero(np.isfinite(symptoms.counts[start:end, symptom]))
+            named = searched[searched >= end - change.span[cell]].tolist()
+            text = describe(name, reference, symptom, [counts for at in named if (counts := windows[at])])
+            rise = change.mean[cell] - usual[symptom] - np.array([0, Z * change.difference_error[cell]])
+            effect, effect_low = (rise / (1 - usual[symptom]) * (reference.importance or 0)).tolist()
+            facts = self._facts(name, reference, named)
+            self._breaches[cell[0]].append(
+                _Breach(
+                    Finding(key, "warning", text, self._start(named[0]), facts, effect, effect_low),
+                    p=min(float(ndtr(-evidence.any_effect_z[cell])) * n_tests, 1),
+                    is_acute=bool(evidence.single_window_z[cell] > parameters.SINGLE_WINDOW_Z),
+                    horizon=self._start(searched[0]) if change.may_be_older[cell] else None,
+                )
+            )
+
+    def _start(self, index: int) -> int:
+        summary = self._summaries[index]
+        assert summary is not None
+        return summary.start
+
+    def _facts(self, name: str, reference: FeatureReference, named: Sequence[int]) -> list[tuple[str, str]]:
+        first, last = (self._policy.calendar.written(self._start(named[at])) for at in (0, -1))
+        measured = f"the {len(named)} windows from {first} to {last}" if len(named) > 1 else f"the window of {last}"
+        share = percent(min(reference.importance or 0, 1))
+        return [("Measured on", measured), ("Why it matters", f"{share} of the variance of the output rests on {name}")]
+
+
+def _why_none_is_watched(baseline: Baseline | None) -> str:
+    if baseline is None:
+        return "no baseline"
+    return "the model depends on none of the features" if baseline.features else "the baseline has no features"
+
+
+def _most_telling(is_breach: Mask, taken_over: Floats, symptoms: Ints) -> Mask:
+    """Keep one breach a window. A symptom that says what is wrong beats a crowded bin that it half explains."""
+    merit = np.where(is_breach, taken_over * np.where(symptoms < FIRST_BIN, 2, 1), -np.inf)
+    chosen: Mask = is_breach & (np.arange(len(symptoms)) == merit.argmax(1)[:, None])
+    return chosen
+
+
+def _test_inputs(
+    test: ChangeTest, reference: FeatureReference, before: Symptoms, now: Symptoms, tested: Ints
+) -> tuple[Reference, Floats, Floats]:
+    """The fitted baseline, and the windows' values and sizes, with a series for each tested symptom.
+
+    The baseline's windows have no value outside it, and may have none that is missing, so the spread of those shares
+    says nothing. How alike the rows of one window are in the feature as a whole does, and scales the sampling variance.
+    """
+    usual, size = usual_shares(reference)[tested], np.full(len(tested), float(reference.rows))
+    variance = test.variance_function.variance(test.variance_function.off_bounds(usual, size)) / size
+    values, sizes, dated = now.shares[:, tested], now.rows, before.rows[before.rows > 1]
+    if len(dated) >= parameters.UNDATED_WINDOWS:
+        variance *= 1 + ((dated**2).sum() / dated.sum() - 1) * before.correlation(reference)
+    else:
+        correlations = now.recent_correlations()
+        values = np.where(np.isnan(correlations)[:, None] & (tested >= FIRST_BIN), np.nan, values)
+        sizes = sizes / (1 + (sizes - 1) * np.nan_to_num(correlations, nan=parameters.PRIOR_CORRELATION))
+    each = np.ones(len(tested))
+    fitted = fit_reference(test, usual, size, variance, before.shares[:, tested], before.rows[:, None] * each)
+    return replace(fitted, min_effect=least_rises(reference)[tested]), values, sizes[:, None] * each

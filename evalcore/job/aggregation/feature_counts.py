@@ -1,0 +1,167 @@
+"""Counting the features of windows in the bins of the baseline's references."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from evalcore.checks.features import FeatureCounts, FeatureReference
+from evalcore.core.privacy import LEAST_NAMED_ROWS, LEAST_NAMED_SHARE, may_be_named
+from evalcore.warehouse.canonical_select import ScanRange
+from evalcore.warehouse.dialects.base import NUMERIC
+from evalcore.warehouse.feature_counts import ABOVE, BELOW, LARGEST_SUMMED, MISSING, ZERO, Bins, FeatureCounter, Tally
+from evalcore.warehouse.resolved_sources import ResolvedSources
+
+MOST_CATEGORIES = 1000
+"""A column with more values in the baseline is like an id: only its commonest values are followed."""
+LONGEST_NAMED = 200
+FAILED = "the warehouse fails to read its values. To see its error, run with --verbose."
+_MOST_NEW_CATEGORIES = 200
+_SURELY_NOT_RARE = 5
+"""A category with this many times the share that a rare one could have had is taken not to have been among them."""
+
+
+def categories_of(tally: Tally) -> Counter[str]:
+    """The rows of each value. The spellings of a boolean are one, as a file and a warehouse may differ in them."""
+    found = Counter[str]()
+    for value, rows in tally.counts.items():
+        if value != MISSING:
+            found[value.lower() if value.lower() in ("true", "false") else value] += rows
+    return found
+
+
+def can_be_named(category: str, rows: int, total: int) -> bool:
+    return may_be_named(rows, total) and len(category) <= LONGEST_NAMED and "\0" not in category
+
+
+def mean_of(tally: Tally) -> float | None:
+    """The mean, unless it is of so few values that it would tell of one row."""
+    present = tally.rows - tally.counts.get(MISSING, 0)
+    return tally.total / present if present >= LEAST_NAMED_ROWS and tally.total < LARGEST_SUMMED * present else None
+
+
+@dataclass(frozen=True)
+class FeatureReader:
+    sources: ResolvedSources
+    """With their features resolved."""
+    references: Mapping[str, FeatureReference]
+    rare: Mapping[str, frozenset[str]] = field(default_factory=dict, repr=False)
+    """The baseline's categories that are too rare to store, where they could be read from its rows again."""
+
+    def with_rare_categories(self, baseline_rows: ResolvedSources, scan_range: ScanRange) -> "FeatureReader":
+        """This reader, knowing the rare categories of each feature of which the baseline's rows still have them all."""
+        most = dict.fromkeys(
+            (name for name in self.with_rare_values if name in baseline_rows.features), MOST_CATEGORIES
+        )
+        rare = {}
+        with baseline_rows.connect() as session:
+            for name, tallies in FeatureCounter(session, baseline_rows, scan_range).by_value(most):
+                reference = self.references[name]
+                found = frozenset(categories_of(tallies[0]) if tallies else ()) - set(reference.categories)
+                if len(found) >= (reference.rare_categories or 0):
+                    rare[name] = found
+        return replace(self, rare=rare)
+
+    @property
+    def with_rare_values(self) -> list[str]:
+        """The features of which the baseline had rare categories, and not too many to follow."""
+        return [
+            name for name, each in self.references.items() if each.rare_categories and name in self.sources.features
+        ]
+
+    def count(self, scan_range: ScanRange, rows: Sequence[int]) -> list[dict[str, FeatureCounts]]:
+        """Count each window's features. `rows` are those that the scan of each window found.
+
+        If others are found now, the source has changed and may have gained duplicates, so those are looked for.
+        """
+        kinds, references = self.sources.features, self.references
+        most = {
+            name: len(reference.categories) + len(self.rare.get(name, ())) + _MOST_NEW_CATEGORIES
+            for name, kind in kinds.items()
+            if kind == "categorical" and (reference := references.get(name))
+        }
+        bins = {
+            name: Bins(reference.edges, reference.low, reference.high)
+            if (reference := references.get(name))
+            else Bins()
+            for name in kinds
+            if name not in most
+        }
+        found: dict[str, list[FeatureCounts]] = {}
+        with self.sources.connect() as session:
+            counter = FeatureCounter(session, self.sources, scan_range)
+            for name, tallies in chain(counter.by_bin(bins), counter.by_value(most)):
+                if tallies is None:
+                    continue
+                if not scan_range.repeated_ids and [tally.rows for tally in tallies] != list(rows):
+                    return self.count(replace(scan_range, repeated_ids=True), rows)
+                found[name] = [self._counts(name, tally) for tally in tallies]
+        problems = self.sources.unreadable_features
+        return [
+            {
+                name: found[name][at]
+                if name in found
+                else FeatureCounts(None, n, n, problem=problems.get(name, FAILED))
+                for name in self.sources.monitor.features
+                if name in kinds or name in problems
+            }
+            for at, n in enumerate(rows)
+        ]
+
+    def _counts(self, name: str, tally: Tally) -> FeatureCounts:
+        kind, reference = self.sources.features[name], self.references.get(name)
+        counts = FeatureCounts(kind, tally.rows, tally.counts.get(MISSING, 0), problem=self._changed_type(name))
+        if kind == "numeric":
+            counts = replace(counts, mean=mean_of(tally), zeros=tally.counts.get(ZERO, 0))
+        if reference is None:
+            return counts
+        if kind == "numeric":
+            return _in_bins(counts, tally, reference)
+        return _in_categories(counts, categories_of(tally), reference, self.rare.get(name))
+
+    def _changed_type(self, name: str) -> str | None:
+        kind, its_type = self.sources.features[name], self.sources.predictions.types[name]
+        if kind == "numeric" and its_type == "text":
+            return "its column held numbers and now holds text. A value that is not a number counts as missing."
+        if kind == "categorical" and its_type in NUMERIC:
+            return "its column held categories and now holds numbers."
+        return None
+
+
+def _in_bins(counts: FeatureCounts, tally: Tally, reference: FeatureReference) -> FeatureCounts:
+    """A value that is out of range is counted in the nearest bin too."""
+    bins, edges = [0] * (len(reference.edges) + 1), reference.edges
+    places = {ZERO: bisect_right(edges, 0), BELOW: 0, ABOVE: len(edges)}
+    for code, rows in tally.counts.items():
+        if code != MISSING:
+            bins[places.get(code, code)] += rows
+    outside = tally.counts.get(BELOW, 0) + tally.counts.get(ABOVE, 0)
+    outside += 0 if (reference.low or 0) <= 0 <= (reference.high or 0) else counts.zeros
+    return replace(counts, layout=reference.layout, counts=bins, outside=outside)
+
+
+def _in_categories(
+    counts: FeatureCounts, values: Counter[str], reference: FeatureReference, rare: frozenset[str] | None
+) -> FeatureCounts:
+    """Where the baseline's rare categories are not known, only one far too common to be among them is unseen."""
+    named = [values.pop(category, 0) for category in reference.categories]
+    others = counts.present - sum(named)
+    is_exact = rare is not None or reference.rare_categories == 0
+    if is_exact:
+        others_seen = sum(values.pop(category) for category in (rare or frozenset()) & values.keys())
+        outside = others - others_seen
+    else:
+        rare_rows = min(max(LEAST_NAMED_ROWS, LEAST_NAMED_SHARE * reference.rows), reference.counts[-1])
+        least = max(_SURELY_NOT_RARE * rare_rows / reference.rows * counts.rows, LEAST_NAMED_ROWS)
+        values = Counter({category: rows for category, rows in values.items() if rows >= least})
+        outside = values.total()
+    commonest = next((value for value, rows in values.most_common(1) if can_be_named(value, rows, counts.rows)), None)
+    return replace(
+        counts,
+        layout=reference.layout,
+        counts=[*named, others],
+        outside=outside,
+        commonest_unseen=commonest,
+        is_lower_bound=bool(others) and not is_exact,
+    )

@@ -1,0 +1,143 @@
+"""Have the warehouse count features by window. Only counts leave it, and no value of the data is written into SQL.
+
+One statement serves many features, by joining each row with a list of their numbers and grouping by that number.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from evalcore.core.logs import get_logger
+from evalcore.warehouse.canonical_select import ScanRange, SelectBuilder
+from evalcore.warehouse.dialects.base import Select, Sql, number
+from evalcore.warehouse.resolved_sources import ResolvedSources
+from evalcore.warehouse.session import Session
+
+MISSING, ZERO, BELOW, ABOVE = -1, -2, -3, -4
+"""The codes of the numeric values that are counted apart. Any other has the index of its bin."""
+_FEATURES_AT_ONCE = 25  # far below any limit on columns, and a row store evaluates the CASE over them one by one
+_MOST_FETCHED = 500_000
+LARGEST_SUMMED, _TOO_LARGE = 1e250, 1e290
+"""A larger value is summed as _TOO_LARGE, which shows in the total: an overflow would be an error on PostgreSQL."""
+
+_log = get_logger(__name__)
+
+
+class Bins(NamedTuple):
+    edges: Sequence[float] = ()
+    low: float | None = None
+    high: float | None = None
+
+    def code(self, value: Sql) -> Sql:
+        cases = [(value.is_(None), MISSING), (value == 0, ZERO)]
+        if self.low is not None and self.high is not None:
+            cases += [(value < number(self.low), BELOW), (value > number(self.high), ABOVE)]
+        cases += [(value < number(edge), index) for index, edge in enumerate(self.edges)]
+        return sa.case(*cases, else_=len(self.edges))
+
+
+@dataclass
+class Tally:
+    """One feature in one window."""
+
+    rows: int = 0
+    counts: dict[Any, int] = field(default_factory=dict)
+    """By the code of `Bins`, or by the text of each of the commonest values, with MISSING for none."""
+    total: float = 0.0
+    extremes: list[float] = field(default_factory=list)
+    """The least and greatest value of each code, if they were asked for."""
+
+
+@dataclass(frozen=True)
+class FeatureCounter:
+    session: Session
+    sources: ResolvedSources
+    scan_range: ScanRange
+
+    def by_bin(self, bins: Mapping[str, Bins], extremes: bool = False) -> Iterator[tuple[str, list[Tally] | None]]:
+        """Yield each feature's tally for every window, or None if the warehouse fails to read it.
+
+        Of a categorical feature this counts only the missing values.
+        """
+
+        def select(names: Sequence[str]) -> Select:
+            columns = self._columns(names, as_numbers=True)
+            codes = [bins[name].code(value) for name, value in zip(names, columns[1], strict=True)]
+            long = self._long(*columns, code=codes).c
+            summed = sa.case((sa.func.abs(long.value) < number(LARGEST_SUMMED), long.value), else_=number(_TOO_LARGE))
+            ends = [sa.func.min(long.value), sa.func.max(long.value)] if extremes else []
+            keys = long.feature, long.window_index, long.code
+            return sa.select(*keys, sa.func.count(), sa.func.sum(summed), *ends).group_by(*keys)
+
+        def add(tally: Tally, code: int, rows: int, total: float, *ends: float | None) -> None:
+            tally.counts[int(code)] = int(rows)
+            tally.rows += int(rows)
+            if code != MISSING:
+                tally.total += total
+                tally.extremes += [float(end) for end in ends if end is not None]
+
+        return self._tallies(list(bins), _FEATURES_AT_ONCE, select, add)
+
+    def by_value(self, most: Mapping[str, int]) -> Iterator[tuple[str, list[Tally] | None]]:
+        """Like `by_bin`, for categorical features: the missing values, and at most so many of the commonest others."""
+
+        def select(names: Sequence[str]) -> Select:
+            long = self._long(*self._columns(names, as_numbers=False)).c
+            keys = long.feature, long.window_index, long.value
+            cells = sa.select(*keys, sa.func.count().label("n")).group_by(*keys).subquery().c
+            whole, is_present = [cells.feature, cells.window_index], sa.case((cells.value.is_(None), 0), else_=1)
+            place = sa.func.row_number().over(partition_by=whole, order_by=[is_present, cells.n.desc(), cells.value])
+            n_rows = sa.func.sum(cells.n).over(partition_by=whole)
+            ranked = sa.select(*cells, n_rows.label("n_rows"), place.label("place")).subquery().c
+            last = sa.case(*[(ranked.feature == at, most[name] + 1) for at, name in enumerate(names)])
+            shown = ranked.feature, ranked.window_index, ranked.value, ranked.n, ranked.n_rows
+            return sa.select(*shown).where(ranked.place <= last)
+
+        def add(tally: Tally, value: str | None, rows: int, all_rows: int) -> None:
+            tally.counts[MISSING if value is None else value] = int(rows)
+            tally.rows = int(all_rows)
+
+        at_once = _MOST_FETCHED // (self.scan_range.windows * max(most.values(), default=1))
+        return self._tallies(list(most), min(max(at_once, 1), _FEATURES_AT_ONCE), select, add)
+
+    def _columns(self, names: Sequence[str], as_numbers: bool) -> tuple[Mapping[str, Sql], list[Sql]]:
+        """The canonical SELECT's keys and these features. No label is needed, so none is joined."""
+        sources = replace(self.sources, labels=None, features={name: self.sources.features[name] for name in names})
+        builder = SelectBuilder(sources, self.session.dialect, self.scan_range)
+        selection, values = builder.select(features=names), []
+        for name, value in selection.features.items():
+            if self.sources.features[name] == "categorical":
+                value = sa.case((value != "", number(1) if as_numbers else value))
+            values.append(value)
+        return selection.keys, values
+
+    def _long(self, keys: Mapping[str, Sql], value: Sequence[Sql], **others: Sequence[Sql]) -> sa.Subquery:
+        """A row for each feature of each row that no duplicate replaces."""
+        numbers = sa.union_all(*[sa.select(sa.literal(at).label("feature")) for at in range(len(value))]).subquery()
+        picked = [
+            sa.case(*[(numbers.c.feature == at, each) for at, each in enumerate(columns)]).label(name)
+            for name, columns in {"value": value, **others}.items()
+        ]
+        select = sa.select(keys["window_index"], numbers.c.feature, *picked)
+        return (select.where(keys["replaced"] == 0) if "replaced" in keys else select).subquery()
+
+    def _tallies(
+        self, names: Sequence[str], at_once: int, select: Callable[[Sequence[str]], Select], add: Callable[..., None]
+    ) -> Iterator[tuple[str, list[Tally] | None]]:
+        """Count a few features at a time. If a statement fails, each of its features is tried alone."""
+        for start in range(0, len(names), at_once):
+            some = names[start : start + at_once]
+            try:
+                rows = self.session.rows(select(some))
+            except sa.exc.DBAPIError as error:
+                if error.connection_invalidated:
+                    raise
+                _log.info("cannot count %s", ", ".join(some), exc_info=True)
+                yield from self._tallies(some, 1, select, add) if len(some) > 1 else [(some[0], None)]
+                continue
+            tallies = [[Tally() for _ in range(self.scan_range.windows)] for _ in some]
+            for feature, window, *cell in rows:
+                add(tallies[int(feature)][int(window)], *cell)
+            yield from zip(some, tallies, strict=True)

@@ -1,0 +1,253 @@
+"""Features through a monitor's life: their figures, their references, and the warning of a broken one."""
+
+import json
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import jensenshannon
+
+from support.features import FEATURES, inputs, scored, since
+from support.operations import FORTNIGHT, backfill, on_day, run, states
+from support.simulation import day
+from support.workspace import assert_same_results
+
+
+@pytest.fixture
+def rows(rng):
+    return inputs(rng, 22)
+
+
+def add(workspace, rows, labelled_until=14, **settings):
+    rows = rows if "score" in rows else scored(rows)
+    rows = rows.assign(label=rows.label.mask(since(rows, labelled_until)))
+    workspace.add(rows, **{"features": FEATURES, "baseline": FORTNIGHT} | settings)
+
+
+def figures(workspace, feature):
+    return workspace.table("features", feature=feature)
+
+
+def changed(rows, first_day, **values):
+    return rows.assign(**{name: rows[name].mask(since(rows, first_day), value) for name, value in values.items()})
+
+
+def everything_stored(workspace):
+    return (workspace.folder / "results.db").read_bytes().decode(errors="replace")
+
+
+def test_the_figures(workspace, rows, on_each_store):
+    rows = changed(rows, 15, amount=(rows.amount * 100).mask(rows.id % 4 == 0), shop=rows.shop.replace("web", "Web"))
+    add(workspace, rows, segments=["colour"])
+    run(workspace, 16)
+    late, amount, shop = (
+        rows[on_day(rows, 15)],
+        figures(workspace, "amount").iloc[1],
+        figures(workspace, "shop").iloc[1],
+    )
+    assert len(workspace.read("features")) == 2 * len(FEATURES)
+    assert (amount.kind, amount.n, amount.missing, amount["mean"]) == (
+        "numeric",
+        400,
+        0.25,
+        pytest.approx(late.amount.mean()),
+    )
+    high = json.loads(workspace.read("baselines").content[0])["features"]["amount"]["high"]
+    assert 1 < high / rows.amount[~since(rows, 14)].max() < 2
+    assert amount.out_of_range == (late.amount > high).mean()
+    assert (shop.kind, shop.unseen) == ("categorical", (late.shop == "Web").mean())
+    assert pd.isna([amount.unseen, shop.out_of_range, shop["mean"], shop.reason]).all()
+    now, before = (pd.Series(json.loads(each), json.loads(shop.bins)) for each in (shop.counts, shop.baseline_counts))
+    assert (now["app"], before["web"]) == ((late.shop == "app").sum(), (rows.shop[: 14 * 400] == "web").sum())
+    assert shop.js == pytest.approx(jensenshannon(now, before, base=2))
+    now, before = (each.drop("(null)").replace(0, 0.5).pipe(lambda n: n / n.sum()) for each in (now, before))
+    assert shop.psi == pytest.approx(((now - before) * np.log(now / before)).sum())
+    assert figures(workspace, "noise").importance[0] < 0.002 < 0.1 < amount.importance
+    assert len(workspace.table("checks", check_name="inputs", segment=None)) == 2
+
+
+def test_without_a_baseline_what_needs_none_is_given(workspace, rows):
+    add(workspace, changed(rows[:800], 1, shop=None), baseline=None)
+    run(workspace, 2)
+    assert list(figures(workspace, "shop").missing) == [0, 1]
+    age = figures(workspace, "age").iloc[0]
+    assert (age["mean"], age.reason, age.psi) == (pytest.approx(rows.age[:400].mean()), "no baseline", None)
+
+
+@pytest.mark.parametrize(
+    ("fault", "text"),
+    [
+        (lambda rows: {"amount": rows.amount.mask(rows.id % 4 == 0)}, "amount is missing in 25% of rows (0% in the"),
+        (lambda rows: {"shop": rows.shop.replace("web", "WEB")}, "shop has a value that the baseline lacks in 3"),
+        (lambda rows: {"age": rows.age / 10}, "age is outside the baseline's range of 18 to 79 in 100% of rows; its"),
+        (lambda rows: {"amount": rows.amount.mask(rows.id % 2 == 0, 1)}, "amount is under 5"),
+        (lambda rows: {"amount": rows.amount.mask(rows.id % 10 == 0, 0)}, "amount is 0 in 10% of rows"),
+        (lambda rows: {"shop": "app"}, "shop is 'app' in 100% of rows (3"),
+    ],
+)
+def test_a_broken_input_warns_before_any_label_and_recovers(workspace, hook, rows, fault, text):
+    add(workspace, pd.concat([changed(rows, 16, **fault(rows))[: 17 * 400], rows[17 * 400 :]]), notify=["hook"])
+    run(workspace, 16)
+    assert hook.received == []
+    run(workspace, 17)
+    [message] = hook.received
+    assert (message["severity"], text in message["summary"], "-model-" in message["key"]) == ("warning", True, True)
+    run(workspace, 22)
+    assert states(hook) == ["firing", "resolved"]
+
+
+def test_harmless_drift_is_stored_and_tells_nobody(workspace, rows):
+    add(workspace, changed(rows, 15, noise=rows.noise + 100, colour=None, age=(rows.age + 2).clip(upper=79)))
+    run(workspace, 22)
+    assert workspace.breaches().empty
+    assert (figures(workspace, "noise").out_of_range[1], figures(workspace, "colour").missing[1]) == (1, 1)
+
+
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_a_feature_that_is_the_same_all_day_is_not_stuck(workspace, rows, is_dated):
+    rows = scored(rows.assign(age=20 + 8.0 * rows.ts.dt.day_of_week))
+    holdout = {"file": workspace.save("holdout", rows[: 14 * 400].drop(columns="ts"))}
+    add(workspace, rows, baseline=FORTNIGHT if is_dated else holdout, start=day(14))
+    run(workspace, 22)
+    assert workspace.statuses("inputs") == ["ok"] * 8
+
+
+def test_labels_that_show_no_harm_end_the_warning(workspace, hook, rows):
+    rows = changed(scored(rows), 15, amount=np.nan)  # only the log is broken
+    add(workspace, rows, notify=["hook"])
+    run(workspace, 18)
+    assert workspace.statuses("inputs") == ["ok", "breach", "breach", "breach"]
+    add(workspace, rows, labelled_until=22, notify=["hook"])
+    run(workspace, 18)
+    assert workspace.breaches().empty
+    assert "show no harm" in workspace.table("checks", check_name="inputs").detail[3]
+    assert states(hook) == ["firing", "resolved"]
+
+
+def test_a_broken_input_is_news_after_drift_and_ends_with_its_feature(workspace, hook, rows):
+    rows = scored(rows)
+    rows = changed(changed(rows, 15, score=rows.score**3), 17, age=np.nan)
+    add(workspace, rows, notify=["hook"])
+    for now in 16, 17, 18, 19:
+        run(workspace, now)
+    assert ["age is missing" in each["summary"] for each in hook.received] == [False, True]
+
+
+def test_removing_the_feature_ends_its_fault(workspace, hook, rows):
+    add(workspace, changed(scored(rows), 15, age=np.nan), notify=["hook"])
+    run(workspace, 17)
+    workspace.config["monitors"]["m"]["features"] = ["amount"]
+    run(workspace, 17)
+    assert list(workspace.read("incidents").ending) == ["check_removed"]
+    assert workspace.statuses("inputs") == ["ok", "breach", "breach"]
+
+
+def test_edits_of_the_list_keep_the_baseline_and_the_incident(workspace, hook, rows):
+    rows = changed(scored(rows), 15, amount=np.nan)
+    add(workspace, rows, features=["amount"], notify=["hook"])
+    run(workspace, 16)
+    baselines, checks = workspace.read("baselines"), workspace.read("checks")
+    workspace.config["monitors"]["m"]["features"] = ["amount", "age"]
+    run(workspace, 17)
+    add(workspace, rows[since(rows, 14)], features=["shop", "age", "amount"], notify=["hook"])
+    assert "The baseline has no reference for 'shop'" in " ".join(run(workspace, 18).notes)
+    pd.testing.assert_frame_equal(workspace.read("baselines"), baselines)
+    pd.testing.assert_frame_equal(workspace.read("checks")[: len(checks)], checks)
+    assert list(figures(workspace, "age").psi < 0.1) == [True, True]
+    assert figures(workspace, "shop").reason[0].startswith("no reference in the baseline")
+    assert (states(hook), workspace.statuses("inputs")) == (["firing"], ["ok", "breach", "breach", "breach"])
+
+
+def test_taking_the_baseline_again_takes_in_a_repaired_feature(workspace, rows):
+    add(workspace, scored(rows).assign(age=np.nan))
+    assert "no reference for 'age'" in " ".join(run(workspace, 15).notes)
+    add(workspace, rows)
+    workspace.call("baseline")
+    assert ["age" in json.loads(each)["features"] for each in workspace.read("baselines").content] == [False, True]
+
+
+@pytest.mark.parametrize("blank", [np.nan, 0, "gone"])
+def test_a_reload_that_blanks_a_feature_erases_nothing_and_lets_labels_in(workspace, rows, blank):
+    rows = scored(rows)
+    add(workspace, rows)
+    run(workspace, 16)
+    before = figures(workspace, "amount").drop(columns="reason")
+    add(workspace, rows.drop(columns="amount") if blank == "gone" else rows.assign(amount=blank), labelled_until=22)
+    assert "Feature amount: the source has lost its values" in " ".join(run(workspace, 16).notes)
+    pd.testing.assert_frame_equal(figures(workspace, "amount").drop(columns="reason"), before)
+    assert list(workspace.table("windows").n_labelled) == [400, 400]
+    backfill(workspace, 14, 16, 16, allow_loss=True)
+    assert not figures(workspace, "amount")["mean"].any()
+
+
+def test_a_column_that_disappears_warns_and_one_that_never_was_is_refused(workspace, hook, rows):
+    rows = scored(rows)
+    add(workspace, rows, features=["amont"])
+    assert "has no column 'amont'" in workspace.run(15, expect=2)
+    add(workspace, rows, notify=["hook"])
+    run(workspace, 15)
+    add(workspace, rows.drop(columns=["amount", "noise"]), notify=["hook"])
+    assert "Feature noise: " in " ".join(run(workspace, 16).notes)
+    assert "amount cannot be read" in hook.received[0]["summary"]
+    assert list(workspace.table("windows").status) == ["provisional"] * 2
+
+
+def test_daily_text_files_whose_columns_change(workspace, rows):
+    rows = scored(rows.assign(zip=np.where(rows.id % 2, "01234", "98765")))
+    add(workspace, rows, features=[*FEATURES, "zip"])
+    workspace.config["monitors"]["m"]["predictions"]["file"] = str(workspace.folder / "*.csv")
+    rows[: 15 * 400].to_csv(workspace.folder / "a.csv", index=False)
+    run(workspace, 15)
+    late = rows[on_day(rows, 15)]
+    late.assign(amount="$" + late.amount.astype(str)).drop(columns="shop").to_csv(
+        workspace.folder / "b.csv", index=False
+    )
+    run(workspace, 16)
+    last = workspace.table("features").groupby("feature").last()
+    assert last.missing.to_dict() == {"amount": 1, "shop": 1, "age": 0, "noise": 0, "colour": 0, "zip": 0}
+    assert list(last.kind[["amount", "zip"]]) == ["numeric", "categorical"]
+
+
+def test_no_rare_value_is_stored_and_rare_categories_are_told_from_unseen_ones(workspace, rows):
+    rows.loc[[5, 14 * 400, 15 * 400], "shop"], rows.loc[14 * 400 + 1, "shop"] = "alice@example.com", "bob@example.com"
+    rows.loc[[6, 7, 16 * 400], "amount"] = 987654.321, 0.000123456, 555444.333
+    rows = scored(rows[: 16 * 400 + 1].assign(user="user-" + rows.id.astype(str)))
+    add(workspace, rows, features=[*FEATURES, "user"])
+    run(workspace, 15)
+    assert figures(workspace, "shop").unseen[0] == 1 / 400
+    assert "only common categories" in figures(workspace, "user").reason[0]
+    add(
+        workspace,
+        changed(rows[since(rows, 14)], 15, shop=rows.shop.mask(rows.id % 4 == 1, "kiosk")),
+        features=[*FEATURES, "user"],
+    )
+    run(workspace, 17)
+    assert figures(workspace, "shop").unseen[1] == 0.25
+    assert figures(workspace, "amount").reason[2] == "too few values for a mean"
+    stored = everything_stored(workspace)
+    assert [value for value in ("example.com", "user-", "987654", "0.000123", "555444") if value in stored] == []
+
+
+@pytest.mark.parametrize("labelled_until", [14, 7])
+def test_a_run_with_nothing_due_reads_no_feature(workspace, rows, caplog, labelled_until):
+    add(workspace, rows, labelled_until)
+    run(workspace, 16)
+    with caplog.at_level(logging.DEBUG, "evalcore"):
+        run(workspace, 16)
+    assert '"score"' in caplog.text
+    assert '"amount"' not in caplog.text
+
+
+def test_batches_do_not_change_the_results(workspace, other, rows, batches_of):
+    for each, windows in (workspace, 100), (other, 1):
+        batches_of(windows)
+        add(each, changed(rows, 17, amount=rows.amount.mask(rows.id % 20 == 0)))
+        run(each, 22)
+    assert "breach" in workspace.statuses("inputs")
+    assert_same_results(workspace, other)
+
+
+def test_too_many_features_are_refused(workspace, rows):
+    add(workspace, rows, features=[f"x{index}" for index in range(501)])
+    assert "at most 500" in workspace.run(15, expect=2)
