@@ -1,8 +1,8 @@
 """The data checks: the bounds that Great Expectations holds each window's profile to, and what a failure means."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -35,18 +35,19 @@ class RowCheck:
     count: str
     """The profile's column that counts such rows."""
     holds: Held
+    expectation: str
 
 
-_COVERAGE_CHECK = RowCheck(COVERAGE, "n_unlabelled", Held.LABELLED)
+_COVERAGE_CHECK = RowCheck(COVERAGE, "n_unlabelled", Held.LABELLED, "expect_usual_label_coverage")
 ROW_CHECKS = (
     _COVERAGE_CHECK,
-    RowCheck("unknown_labels", "n_unknown_labels", Held.LABELLED),
-    RowCheck("conflicting_labels", "n_conflicting_labels", Held.LABELLED),
-    RowCheck("missing_predictions", "n_missing_predictions", Held.ALL),
-    RowCheck("invalid_scores", "n_invalid_scores", Held.ALL),
-    RowCheck(RANGE, "n_scores_out_of_range", Held.ALL),
-    RowCheck("invalid_weights", "n_invalid_weights", Held.ALL),
-    RowCheck("duplicate_ids", "n_duplicates", Held.NONE),  # each is counted once, so no metric suffers
+    RowCheck("unknown_labels", "n_unknown_labels", Held.LABELLED, "expect_known_labels"),
+    RowCheck("conflicting_labels", "n_conflicting_labels", Held.LABELLED, "expect_consistent_labels"),
+    RowCheck("missing_predictions", "n_missing_predictions", Held.ALL, "expect_usable_predictions"),
+    RowCheck("invalid_scores", "n_invalid_scores", Held.ALL, "expect_usable_scores"),
+    RowCheck(RANGE, "n_scores_out_of_range", Held.ALL, "expect_scores_to_be_probabilities"),
+    RowCheck("invalid_weights", "n_invalid_weights", Held.ALL, "expect_usable_weights"),
+    RowCheck("duplicate_ids", "n_duplicates", Held.NONE, "expect_unique_ids"),  # each counts once: no metric suffers
 )
 
 
@@ -64,17 +65,23 @@ class DataCheckResult:
 
 @dataclass(frozen=True)
 class Bound:
-    """One check. In each window, `larger` must be at least `smaller`, and either is NaN where it cannot tell."""
+    """What one of the expectations in `quality/built_in.py` needs in order to judge the windows."""
 
-    larger: Floats
-    smaller: Floats
+    expectation: str
+    """Its type."""
+    learned: dict[str, Floats]
+    """The column that it adds to the profile. That is NaN in a window that cannot be judged."""
     result: Callable[[int, WindowSummary, bool], DataCheckResult]
     """Describes a window, given its index, its summary, and whether it failed."""
+    observed: tuple[str, ...] = ()
+    """The profile's own columns that it reads."""
+    arguments: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class DataBounds:
-    checks: dict[str, Bound]
+    checks: dict[str, list[Bound]]
+    """A window fails a check if it fails any of its bounds."""
     pending: Floats
     """The labels still to come (see `label_maturity`), for the earlier windows too."""
 
@@ -111,38 +118,35 @@ def data_bounds(
     windows = _Windows(baseline.windows if baseline else [], summaries, earlier)
     level = policy.budget * parameters.DATA_BUDGET_SHARE / parameters.DATA_TESTS
     critical_z = -parameters.DATA_TAIL_FACTOR * float(ndtri(level))
-    bounds = {VOLUME: _volume_bound(windows, policy.calendar, critical_z)}
+    bounds = {VOLUME: [_volume_bound(windows, policy.calendar, critical_z)]}
     for check in ROW_CHECKS:
         if check.name == COVERAGE and policy.monitor.logs_only_positives:
-            bounds[COVERAGE] = _class_bound(windows, "positive", level, only_positives=True)
+            bounds[COVERAGE] = [_class_bound(windows, "positive", level, only_positives=True)]
         elif _applies(check, policy.monitor, baseline):
-            bounds[check.name] = _fault_bound(windows, check, critical_z)
+            bounds[check.name] = [_fault_bound(windows, check, critical_z)]
     never = _never_labelled(windows, policy.delay_windows)
     if policy.monitor.kind == "binary" and not policy.monitor.logs_only_positives:
         for name in ("positive", "negative"):
             absent = _class_bound(windows, name, min(level, parameters.ABSENT_CLASS_P), never=never)
-            bounds[COVERAGE] = _both(bounds[COVERAGE], absent)
+            bounds[COVERAGE].append(absent)
     return DataBounds(bounds, _pending_labels(windows, never))
 
 
 def data_check_results(
-    bounds: DataBounds, failed: Mapping[str, Mask], summaries: Sequence[WindowSummary]
+    bounds: DataBounds, failed: Mapping[str, Collection[int]], summaries: Sequence[WindowSummary]
 ) -> list[list[DataCheckResult]]:
-    """Return each window's results, given for each check the windows in which its expectation failed."""
-    return [
-        [bound.result(index, summary, bool(failed[name][index])) for name, bound in bounds.checks.items()]
-        for index, summary in enumerate(summaries)
-    ]
+    """Return each window's results, given the windows in which each expectation failed.
 
+    A check is described by the first of its bounds that failed, or else by its first.
+    """
 
-def _both(first: Bound, second: Bound) -> Bound:
-    """Return one check of two bounds. It is the first, except in the windows where only the second fails."""
-    by_second = (second.larger < second.smaller) & ~(first.larger < first.smaller)
-    return Bound(
-        np.where(by_second, second.larger, first.larger),
-        np.where(by_second, second.smaller, first.smaller),
-        lambda index, summary, fails: (second if by_second[index] else first).result(index, summary, fails),
-    )
+    def result(of: list[Bound], index: int, summary: WindowSummary) -> DataCheckResult:
+        for bound in of:
+            if index in failed.get(bound.expectation, ()):
+                return bound.result(index, summary, True)
+        return of[0].result(index, summary, False)
+
+    return [[result(of, index, summary) for of in bounds.checks.values()] for index, summary in enumerate(summaries)]
 
 
 def _applies(check: RowCheck, monitor: Monitor, baseline: Baseline | None) -> bool:
@@ -223,7 +227,14 @@ def _fault_bound(windows: _Windows, check: RowCheck, critical_z: float) -> Bound
             return _unknown(check.name, summary)
         return _faulty_rows(check, summary, shares[index], usual[index], fails) if shares[index] else passed
 
-    return Bound(most, share[first:], result)
+    allowed = np.where(np.isnan(share[first:]), np.nan, _most_rows(most, rows[first:]))
+    return Bound(check.expectation, {"max_" + check.count.removeprefix("n_"): allowed}, result, (check.count,))
+
+
+def _most_rows(share: Floats, rows: Floats) -> Floats:
+    """Return the largest count that is at most this share of the rows, whichever way their product is rounded."""
+    nearest: Floats = np.round(share * rows)
+    return nearest - (nearest / rows > share)
 
 
 def _unknown(check: str, summary: WindowSummary) -> DataCheckResult:
@@ -269,7 +280,7 @@ def _volume_bound(windows: _Windows, calendar: Calendar, critical_z: float) -> B
         count, expected = rows[first + index], usual[first + index]
         return _too_few(VOLUME, "rows", count, expected, Held.ALL) if fails else DataCheckResult(VOLUME, True)
 
-    return Bound(rows[first:], fewest[first:], result)
+    return Bound("expect_usual_volume", {"min_predictions": fewest[first:]}, result, ("n_predictions",))
 
 
 def _class_bound(
@@ -315,7 +326,7 @@ def _class_bound(
         noun = f"{name} labels" + (f" in the last {found.span} windows" if found.span > 1 else "")
         return _too_few(COVERAGE, noun, found.count, found.usual, Held.LABELLED)
 
-    return Bound(p[first:], np.full(len(p) - first, level), result)
+    return Bound(f"expect_{name}_labels", {f"{name}s_p_value": p[first:]}, result, arguments={"min_value": level})
 
 
 def _class_and_rows(summaries: Sequence[WindowSummary | None], name: str, only_positives: bool) -> Floats:

@@ -23,7 +23,7 @@ from evalcore.config.sources import BaselineSource, Label, Labels, Output, Predi
 from evalcore.core.calendar import DAY, Calendar
 from evalcore.core.class_labels import declared_classes, normalize_label
 from evalcore.core.errors import listing
-from evalcore.core.features import MOST_FEATURES
+from evalcore.core.features import MOST_FEATURES, unknown_feature_column
 from evalcore.core.secrets import SecretUrl
 from evalcore.core.settings import DateOrTime, Duration, Settings, Zone, fault, parse_duration, refuse
 
@@ -241,6 +241,10 @@ class Monitor(Settings):
             yield fault("predictions.id", "is missing, and `labels` are joined on it")
         if (period := self.baseline_period) and period[0] >= period[1]:
             yield fault("baseline.end", "must be after `baseline.start`")
+        for index, expectation in enumerate(self.expectations):
+            for column in expectation.columns:
+                if problem := unknown_feature_column(column, self.features):
+                    yield fault(("expectations", index), problem)
 
     @property
     def model_kind(self) -> Kind:

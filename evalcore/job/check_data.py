@@ -28,4 +28,5 @@ def check_data(batch: Batch, pulled: PullResult, history: WindowHistory, now: in
     fresh = with_feature_figures(fresh, pulled.features, history.replaced, batch.baseline)
     windows = [fresh.get(index) or history.stored[index] for index in range(len(batch.windows))]
     bounds = data_bounds(batch.policy, batch.baseline, [*history.summaries, *windows], history.verdicts)
-    return DataQuality(validate(bounds, windows, batch.monitor.expectations), windows, bounds.pending)
+    results = validate(bounds, windows, batch.monitor.expectations, batch.monitor.features)
+    return DataQuality(results, windows, bounds.pending)

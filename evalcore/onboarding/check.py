@@ -124,8 +124,8 @@ def _check_expectations(report: CheckReport, monitor: Monitor, summary: WindowSu
     bounds, valid = DataBounds({}, np.zeros(1)), []
     for expectation in monitor.expectations:
         with report.catch():
-            validate(bounds, [summary], [expectation])
+            validate(bounds, [summary], [expectation], monitor.features)
             valid.append(expectation)
     if len(valid) > 1:
         with report.catch():
-            validate(bounds, [summary], valid)
+            validate(bounds, [summary], valid, monitor.features)

@@ -10,19 +10,10 @@ from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context.data_context.ephemeral_data_context import EphemeralDataContext
 from great_expectations.data_context.types.base import DataContextConfig, InMemoryStoreBackendDefaults
 from great_expectations.exceptions.exceptions import DataContextRequiredError
-from great_expectations.expectations.expectation import (
-    ColumnMapExpectation,
-    ColumnPairMapExpectation,
-    Expectation,
-    MulticolumnMapExpectation,
-)
-
-# Great Expectations has no public way to look an expectation up by its type, or to list the types.
-from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
+from great_expectations.expectations import Expectation
 
 from evalcore.core.errors import InputError, nearest
-
-_PER_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
+from evalcore.quality import built_in
 
 
 def _context_config() -> DataContextConfig:
@@ -44,16 +35,31 @@ def _batch_definition() -> BatchDefinition[Any]:
     return source.add_dataframe_asset("profile").add_batch_definition_whole_dataframe("windows")
 
 
+def _classes(base: type[Expectation] = Expectation) -> dict[str, type[Expectation]]:
+    """Return the expectations that this process has defined, by type: the library's, ours, and any of the user's."""
+    found: dict[str, type[Expectation]] = {}
+    for each in base.__subclasses__():
+        found |= ({each.expectation_type: each} if each.expectation_type else {}) | _classes(each)
+    return found
+
+
+def judges_each_row(expectation: type[Expectation]) -> bool:
+    """Whether it is about columns and takes `mostly`, which is the share of rows that must pass."""
+    arguments = expectation.__fields__.keys()
+    return "mostly" in arguments and not arguments.isdisjoint({"column", "column_A", "column_list"})
+
+
 def knows(types: Sequence[str]) -> bool:
-    """Whether every one of these expectation types is registered in this process."""
-    return set(types) <= set(list_registered_expectation_implementations())
+    """Whether every one of these expectation types is defined in this process."""
+    return set(types) <= _classes().keys()
 
 
 def failing_rows(
     columns: Mapping[str, Sequence[float]], checks: Mapping[str, tuple[str, dict[str, Any]]]
 ) -> dict[str, list[int]]:
     """For each named check, which is an expectation's type and arguments, the indexes of the rows that fail it."""
-    suite = gx.ExpectationSuite("evalcore", [_expectation(name, *check) for name, check in checks.items()])
+    classes = _classes()
+    suite = gx.ExpectationSuite("evalcore", [_expectation(classes, name, *check) for name, check in checks.items()])
     batch = _batch_definition().get_batch({"dataframe": pd.DataFrame(columns)})
     try:
         results = batch.validate(suite, result_format="COMPLETE").results
@@ -62,8 +68,7 @@ def failing_rows(
         return failing_rows(columns, checks)
     failing = {}
     for result in results:
-        assert result.expectation_config is not None
-        name = result.expectation_config.meta["check"]  # results come back in another order
+        name = (result.expectation.meta or {})["check"]  # results come back in another order
         if "element_count" not in result.result:  # an expectation that raised looks like one that failed
             reports = [result.exception_info, *result.exception_info.values()]
             messages = [each.get("exception_message") for each in reports if hasattr(each, "get")]
@@ -72,16 +77,18 @@ def failing_rows(
     return failing
 
 
-def _expectation(name: str, kind: str, arguments: dict[str, Any]) -> Expectation:
-    registered = list_registered_expectation_implementations()
-    per_row = [each for each in registered if issubclass(get_expectation_impl(each), _PER_ROW)]
-    if kind not in per_row:
+def _expectation(
+    classes: Mapping[str, type[Expectation]], name: str, kind: str, arguments: dict[str, Any]
+) -> Expectation:
+    if kind not in classes or not judges_each_row(classes[kind]):
+        theirs = {kind: each for kind, each in classes.items() if each.__module__ != built_in.__name__}
+        per_row = sorted(kind for kind, each in theirs.items() if judges_each_row(each))
         raise InputError(
             f"`expectations`: '{kind}' is not an expectation that judges each row, and here a row is a window. "
             + nearest(kind, per_row)
         )
     arguments = arguments | {"meta": {"check": name}}
     try:
-        return get_expectation_impl(kind)(**arguments)
+        return classes[kind](**arguments)
     except Exception as error:  # each expectation raises a type of its own
         raise InputError(f"`expectations`: {kind}: {' '.join(str(error).split())}") from None

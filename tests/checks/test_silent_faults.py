@@ -153,8 +153,9 @@ def test_a_window_that_was_cut_short_is_neither_judged_nor_learned_from():
     spans = [(monday - 2 * DAY, monday, 10), (monday, monday + WEEK, 7000), (monday + WEEK, monday + WEEK + DAY, 900)]
     spans.append((monday + 2 * WEEK, monday + 3 * WEEK, 1000))
     summaries = [WindowSummary(*span, True, {"n_predictions": rows}, [], [], nothing, nothing) for *span, rows in spans]
-    bound = data_bounds(policy, None, summaries, []).checks["volume"]
-    assert np.isnan(bound.smaller[:3]).all() and bound.smaller[3] > 1000
+    [bound] = data_bounds(policy, None, summaries, []).checks["volume"]
+    fewest = bound.learned["min_predictions"]
+    assert np.isnan(fewest[:3]).all() and fewest[3] > 1000
     assert bound.result(2, summaries[2], False).detail == "the window is shorter than usual"
 
 
