@@ -13,7 +13,9 @@ LEAST_DAMAGE = 0.005
 """A change matters if it takes away this share of the variance of the model's output."""
 _MOST_OF_THE_CHANGE = 0.6
 """A symptom is the one that explains this much of a change."""
-_LEAST_DEFAULTED = 0.15
+_LEAST_IMPUTED = 0.4
+_VARIED = 0.75
+"""A feature used to vary if no value had more of its rows than this."""
 _CROWDED = 4.0
 """Values are out of place where most of the change lies in bins that hold this many times the rows that they did."""
 _NEARLY_ALL, _WIDEST_PLACE = 0.9, 0.85
@@ -31,7 +33,7 @@ def damage(drift: Drift) -> float:
 def is_abrupt(drift: Drift) -> bool:
     """Whether the change looks like no change of traffic, even where nothing else can tell."""
     symptom, top = _symptom(drift)[0], int(drift.surplus.argmax())
-    is_spike = drift.feature.is_continuous or drift.now[top] > _NEARLY_ALL > drift.before[top] + _LEAST_DEFAULTED
+    is_spike = drift.feature.is_continuous or (drift.now[top] > _NEARLY_ALL and drift.before[top] < _VARIED)
     if symptom in ("missing", "unseen") or (symptom == "stuck" and is_spike):
         return True
     crowded = drift.surplus[drift.now > _CROWDED * drift.before].sum()
@@ -39,9 +41,10 @@ def is_abrupt(drift: Drift) -> bool:
 
 
 def looks_imputed(drift: Drift) -> bool:
-    """Whether a good part of the rows have gone to the value that was commonest, which is what a default often is."""
+    """Whether nearly half of the other rows have gone to the value that was commonest, as a default often is."""
     commonest = int(drift.before.argmax())
-    return bool(drift.surplus[commonest] >= max(_LEAST_DEFAULTED, _NEARLY_ALL * drift.surplus.sum()))
+    least = max(_LEAST_IMPUTED * (1 - drift.before[commonest]), _NEARLY_ALL * drift.surplus.sum())
+    return bool(drift.surplus[commonest] >= least)
 
 
 def _symptom(drift: Drift) -> tuple[Symptom, Condition | None, Mask]:
@@ -96,9 +99,10 @@ def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | No
     for feature in comparison.features:
         if feature is drift.feature:
             continue
-        rows, with_symptom, usually = (
-            feature.members @ feature.histogram(each) for each in (now, now * shown, before * shown)
+        rows, with_symptom, had_rows, had_symptom = (
+            feature.members @ feature.histogram(each) for each in (now, now * shown, before, before * shown)
         )
+        usually = rows * np.where(had_rows > 0, had_symptom / had_rows, before @ shown)
         inside, outside = with_symptom / rows, (now @ shown - with_symptom) / (1 - rows)
         gain = rows * _divergence(inside, now @ shown) + (1 - rows) * _divergence(outside, now @ shown)
         gain = np.where((with_symptom - usually >= _NEARLY_ALL * gained) & (rows <= _WIDEST_PLACE), gain, 0)

@@ -16,7 +16,7 @@ _PRIOR_DEGREES = 4
 _FEW_PERIODS, _FEW_PERIODS_INFLATION = 3, 2.0
 """With fewer degrees of freedom the periods' variance is not known, and is guessed to equal the sampling variance."""
 _LEAST_LATE_PERIODS = 3
-_LATE_START_MARGIN = 1.0
+_LATE_START_MARGIN = 1.5
 """A change is dated inside the range only if that adds so much to its z score, which pays for trying several dates."""
 
 
@@ -96,8 +96,9 @@ class PeriodTotals:
     def _change_point(self, value: int) -> int:
         """The period from which one value's mean is highest, by least squares."""
         weight, sums = (np.cumsum(each[::-1])[::-1] for each in (self.weight, self.sums[:, value]))
-        fit = (sums - weight * sums[0] / weight[0]) / np.sqrt(weight * (weight[0] - weight))
-        return self.periods.first_current + int(np.nan_to_num(fit[self.periods.first_current :], posinf=0).argmax())
+        late = np.s_[self.periods.first_current :]
+        fit = (sums[late] - weight[late] * sums[0] / weight[0]) / np.sqrt(weight[late] * (weight[0] - weight[late]))
+        return self.periods.first_current + int(np.nan_to_num(fit, posinf=0).argmax())
 
     def _mean(self, periods: Mask) -> Floats:
         mean: Floats = self.sums[periods].sum(0) / self.weight[periods].sum()

@@ -22,6 +22,8 @@ MOST_CAUSES = 3
 _LEAST_ROWS = 5 * LEAST_NAMED_ROWS
 _LEAST_SHARE = 0.2
 """A cause that does not show plainly by itself must account for so much of the fall."""
+_LEAST_TOLD_SHARE = 0.1
+"""Of the whole fall. A broken input is worth repairing however small its share."""
 _MOST_TRIED = 3
 """Of each kind of cause, how many of the likeliest are tried by taking them out."""
 _LOCAL_Z = 3.0
@@ -48,7 +50,8 @@ def find_causes(baseline: Rows, current: Rows) -> list[Cause]:
         if share := cause.share:  # it is a share of what the earlier causes left
             cause = replace(cause, share=Share(*(unexplained * each for each in (share.value, share.low, share.high))))
             unexplained *= 1 - share.value
-        causes.append(cause)
+        if not cause.share or cause.share.value >= _LEAST_TOLD_SHARE or cause.kind == "input":
+            causes.append(cause)
     return sorted(causes, key=lambda cause: -cause.share.value if cause.share else 0)
 
 
@@ -80,7 +83,8 @@ def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None
         cause, rest = describe_input(drift), comparison.without(drift.feature.name)
         if fall and fall.is_real:
             share = fall.share(fall.comparison.without(drift.feature.name))
-            if is_abrupt(drift) or (share.value >= _LEAST_SHARE and drift.is_recoded):
+            is_plain = is_abrupt(drift) and (cause.symptom != "shifted" or share.value >= _LEAST_TOLD_SHARE)
+            if is_plain or (share.value >= _LEAST_SHARE and drift.is_recoded):
                 return _Found(replace(cause, metric=fall.metric.name, share=share), rest)
         elif _is_plain_without_a_fall(drift, cause, fall):
             return _Found(cause, rest)
@@ -98,11 +102,7 @@ def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Fou
     """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too."""
     if not (fall and fall.is_real):
         return None
-    grown = [
-        (drift.feature, *drift.as_mix())
-        for drift in drifts
-        if drift.is_traffic or (drift.is_traffic is None and not is_abrupt(drift))
-    ]
+    grown = [(drift.feature, *drift.as_mix()) for drift in drifts if drift.is_traffic or not is_abrupt(drift)]
     for feature, condition, evidence in sorted(grown, key=lambda each: -each[2])[: 2 * _MOST_TRIED]:
         rows = feature.passes(condition)
         share = fall.share(fall.comparison.in_current_mix(rows))

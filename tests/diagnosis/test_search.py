@@ -1,0 +1,174 @@
+"""The search names planted faults in simulated rows, and nothing else."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from evalcore.core.causes import Condition
+from evalcore.diagnosis.dependence import feature_importance
+from evalcore.diagnosis.search import find_causes
+from support.inputs import DAY, N_CLASSES, features, rows_of
+
+SIZE = 7_000
+each_kind = pytest.mark.parametrize("kind", N_CLASSES)
+BREAKS = {
+    "missing": ("amount", lambda rng, rows: rows.amount.mask(rows.region == "central")),
+    "shifted": ("amount", lambda rng, rows: rows.amount * 100),
+    "stuck": ("age", lambda rng, rows: rows.age.mask(rng.random(len(rows)) < 0.5, 0.0)),
+    "unseen": ("region", lambda rng, rows: rows.region.replace({"north": "North", "central": "Central"})),
+    "detached": ("amount", lambda rng, rows: rng.permutation(rows.amount)),
+}
+
+
+def baseline_of(rng, kind):
+    return rows_of(rng, kind, features(rng, 2 * SIZE), days=28)
+
+
+def current_of(rng, kind, true, logged=None, **options):
+    """Two inputs that the model ignores change a great deal."""
+    logged = true if logged is None else logged
+    logged = logged.assign(visits=logged.visits * 60, browser=logged.browser.replace("a", "a2"))
+    return rows_of(rng, kind, true, logged, first_day=28, **options)
+
+
+def broken(rng, kind, symptom):
+    true, (name, change) = features(rng, SIZE), BREAKS[symptom]
+    return current_of(rng, kind, true, true.assign(**{name: change(rng, true)}))
+
+
+def without_labels(rows):
+    return replace(rows, actual=np.full(len(rows), np.nan))
+
+
+def scrambled(rng, rows, inside):
+    actual = rows.actual.copy()
+    actual[inside] = rng.permutation(actual[inside])
+    return replace(rows, actual=actual)
+
+
+@each_kind
+@pytest.mark.parametrize("symptom", BREAKS)
+def test_a_broken_input_is_named_with_its_symptom(rng, kind, symptom):
+    first = find_causes(baseline_of(rng, kind), broken(rng, kind, symptom))[0]
+    assert (first.kind, first.feature, first.symptom) == ("input", BREAKS[symptom][0], symptom)
+    assert first.share.low <= first.share.value <= first.share.high and first.share.value > 0.4
+
+
+@pytest.mark.parametrize("symptom", BREAKS)
+def test_a_broken_input_is_named_before_labels(rng, symptom):
+    [cause] = find_causes(baseline_of(rng, "binary"), without_labels(broken(rng, "binary", symptom)))
+    assert (cause.feature, cause.symptom, cause.share) == (BREAKS[symptom][0], symptom, None)
+
+
+def test_a_missing_input_is_placed_and_dated(rng):
+    true = features(rng, SIZE)
+    is_lost = (true.region == "central") & (true.index >= SIZE * 9 // 14)
+    current = current_of(rng, "binary", true, true.assign(amount=true.amount.mask(is_lost)))
+    [cause] = find_causes(baseline_of(rng, "binary"), without_labels(current))
+    assert (cause.where, cause.within) == ((Condition("region", "in", ("central",)),), pytest.approx(1))
+    assert cause.since == current.period[0] + 9 * DAY
+    assert (cause.rows.before, cause.rows.now) == (0, pytest.approx(is_lost[SIZE * 9 // 14 :].mean()))
+
+
+@each_kind
+def test_a_slice_of_two_features_is_found_and_the_one_that_was_always_weak_is_not(rng, kind):
+    current = current_of(rng, kind, features(rng, SIZE))
+    inside = ((current.features.region == "north") & (current.features.age >= 45)).to_numpy()
+    [cause] = find_causes(baseline_of(rng, kind), scrambled(rng, current, inside))
+    by_feature = {condition.feature: condition for condition in cause.where}
+    assert cause.kind == "slice" and by_feature["region"].values == ("north",)
+    assert (by_feature["age"].operator, by_feature["age"].values[0]) == (">=", pytest.approx(45, abs=4))
+    assert abs(cause.inside.now - cause.inside.before) > 3 * abs(cause.outside.now - cause.outside.before)
+
+
+@each_kind
+def test_more_traffic_where_the_model_is_weak_is_a_mix(rng, kind):
+    pool = features(rng, 4 * SIZE)
+    true = pool[(pool.channel == "phone") | (rng.random(len(pool)) < 0.15)]
+    [cause] = find_causes(baseline_of(rng, kind), current_of(rng, kind, true))
+    assert (cause.kind, cause.where) == ("mix", (Condition("channel", "in", ("phone",)),))
+    assert cause.rows.now == pytest.approx((true.channel == "phone").mean()) and cause.share.value > 0.7
+
+
+@each_kind
+def test_a_fall_in_all_rows_is_a_slice_with_no_condition(rng, kind):
+    current = current_of(rng, kind, features(rng, SIZE))
+    [cause] = find_causes(baseline_of(rng, kind), scrambled(rng, current, rng.random(SIZE) < 0.4))
+    assert (cause.kind, cause.where) == ("slice", ())
+
+
+def test_two_faults_at_once_are_both_named(rng):
+    current = broken(rng, "binary", "unseen")
+    current = scrambled(rng, current, (current.features.age <= 38).to_numpy())
+    causes = find_causes(baseline_of(rng, "binary"), current)
+    assert {cause.feature or cause.where[0].feature for cause in causes} == {"region", "age"}
+    assert sum(cause.share.value for cause in causes) <= 1
+
+
+@each_kind
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_harmless_drift_has_no_cause(rng, kind, has_labels):
+    pool = features(rng, 2 * SIZE)
+    current = current_of(rng, kind, pool[(pool.channel == "web") | (rng.random(len(pool)) < 0.4)])
+    assert find_causes(baseline_of(rng, kind), current if has_labels else without_labels(current)) == []
+
+
+def test_more_traffic_from_one_region_is_no_broken_input(rng):
+    pool = features(rng, 2 * SIZE)
+    current = current_of(rng, "binary", pool[(pool.region == "north") | (rng.random(len(pool)) < 0.5)])
+    assert find_causes(baseline_of(rng, "binary"), without_labels(current)) == []
+
+
+def test_days_that_differ_are_no_cause(rng):
+    def with_bad_days(rows):
+        day = np.unique(rows.period, return_inverse=True)[1]
+        weather = rng.standard_normal(day.max() + 1)[day]
+        rows = replace(rows, features=rows.features.assign(weather=weather))
+        return scrambled(rng, rows, rng.random(len(rows)) < 0.3 + 0.2 * weather)
+
+    healthy = (current_of(rng, "binary", features(rng, SIZE)) for _ in range(10))
+    found = [find_causes(with_bad_days(baseline_of(rng, "binary")), with_bad_days(rows)) for rows in healthy]
+    assert sum(map(bool, found)) <= 1
+
+
+VARIANTS = {
+    "one period": lambda rows: replace(rows, period=np.full(len(rows), rows.period[0])),
+    "no times": lambda rows: replace(rows, period=np.zeros(len(rows), int)),
+    "classes only": lambda rows: replace(rows, scores=rows.scores[:, :0]),
+    "scores from 0 to 1000": lambda rows: replace(rows, scores=(rows.scores * 1000).round()),
+    "weights": lambda rows: replace(rows, weight=np.arange(len(rows)) % 4 * 50.0),
+    "half labelled": lambda rows: replace(rows, actual=np.where(np.arange(len(rows)) % 2, rows.actual, np.nan)),
+    "odd features": lambda rows: replace(
+        rows,
+        features=rows.features.assign(empty=np.nan, same="x", id=[f"{rows.period[0]}-{n}" for n in range(len(rows))]),
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_logs_of_other_shapes_give_the_same_cause(rng, variant):
+    baseline, current = map(VARIANTS[variant], (baseline_of(rng, "binary"), broken(rng, "binary", "shifted")))
+    assert find_causes(baseline, current)[0].feature == "amount"
+
+
+@each_kind
+@pytest.mark.parametrize("size", [0, 30, 150])
+def test_few_rows_or_no_features_are_no_error(rng, kind, size):
+    baseline, current = baseline_of(rng, kind), broken(rng, kind, "shifted")
+    assert {cause.feature for cause in find_causes(baseline, current.take(np.arange(size)))} <= {"amount"}
+    baseline, current = (replace(rows, features=rows.features[[]]) for rows in (baseline, current))
+    assert {cause.where for cause in find_causes(baseline, current)} <= {()}
+
+
+def test_a_value_that_few_rows_have_is_not_named(rng):
+    true = features(rng, SIZE)
+    logged = true.assign(region=true.region.mask(true.region != "south", [f"person {n}" for n in range(SIZE)]))
+    causes = find_causes(baseline_of(rng, "binary"), current_of(rng, "binary", true, logged))
+    assert (causes[0].feature, causes[0].symptom) == ("region", "unseen") and "person" not in repr(causes)
+
+
+@each_kind
+def test_inputs_that_the_model_ignores_have_no_importance_though_they_move_with_others(rng, kind):
+    importance = feature_importance(baseline_of(rng, kind))
+    assert max(importance["visits"], importance["browser"]) < 0.002 < 0.05 < importance["age"] < importance["amount"]
