@@ -5,21 +5,36 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalcore.api.evaluate import evaluate
+    from evalcore.api.explain import explain
     from evalcore.api.files import evaluate_file
     from evalcore.api.mcnemar import McNemar, mcnemar
     from evalcore.api.monitored import compare, read_table
     from evalcore.api.result import Evaluation
     from evalcore.core.errors import InputError
+    from evalcore.core.explanation import Explanation
 
-__all__ = ["Evaluation", "InputError", "McNemar", "compare", "evaluate", "evaluate_file", "mcnemar", "read_table"]
+__all__ = [
+    "Evaluation",
+    "Explanation",
+    "InputError",
+    "McNemar",
+    "compare",
+    "evaluate",
+    "evaluate_file",
+    "explain",
+    "mcnemar",
+    "read_table",
+]
 
 _HOMES = {
     "Evaluation": "api.result",
+    "Explanation": "core.explanation",
     "InputError": "core.errors",
     "McNemar": "api.mcnemar",
     "compare": "api.monitored",
     "evaluate": "api.evaluate",
     "evaluate_file": "api.files",
+    "explain": "api.explain",
     "mcnemar": "api.mcnemar",
     "read_table": "api.monitored",
 }

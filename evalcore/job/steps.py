@@ -11,12 +11,14 @@ from functools import wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 
 from evalcore.core.calendar import Moment
-from evalcore.core.errors import safe_errors
+from evalcore.core.errors import InputError, safe_errors
+from evalcore.core.explanation import Explanation
 from evalcore.core.logs import get_logger
 from evalcore.job import finish as finish_step
 from evalcore.job import plan as plan_step
 from evalcore.job import prepare as prepare_step
 from evalcore.job.alert import Alerts, raise_alerts
+from evalcore.job.explain.ranges import asked_range
 from evalcore.job.job import Job
 from evalcore.job.plan import Plan
 from evalcore.job.prepare import Prepared
@@ -152,3 +154,20 @@ def write_back(job: Job, checked: "CheckedBatch") -> None:
 def finish(job: Job, plan: Plan) -> None:
     """Record that the run has succeeded, and stop watching the windows that can no longer change."""
     finish_step.finish(job, plan)
+
+
+@_step
+def explain(job: Job, start: Moment | None = None, end: Moment | None = None) -> Explanation:
+    """Say why the model is worse in [start, end), and what to do. It is no part of a run, and stores and sends nothing.
+
+    The range defaults to that of the open incident, and its end to now.
+    """
+    if job.settings_error:
+        raise InputError(job.settings_error)
+    if (span := asked_range(job, start, end)) is None:
+        return Explanation(
+            job.name, notes=["No model incident is open. To explain a range, give its --start and --end."]
+        )
+    from evalcore.job.explain.explain import explain_range
+
+    return explain_range(job, span)

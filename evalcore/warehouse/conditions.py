@@ -9,7 +9,7 @@ from evalcore.core.causes import Condition
 from evalcore.core.features import FeatureKind
 from evalcore.warehouse.canonical_select import ScanRange, SelectBuilder
 from evalcore.warehouse.casts import ColumnCasts
-from evalcore.warehouse.dialects.base import NUMERIC, ColumnType, Dialect, Sql, number
+from evalcore.warehouse.dialects.base import NUMERIC, ColumnType, Dialect, Sql, named, number
 from evalcore.warehouse.relation import Relation
 from evalcore.warehouse.resolved_sources import ResolvedSources
 from evalcore.warehouse.session import Session
@@ -54,6 +54,12 @@ class ConditionWriter:
         if not condition.values or (self.kinds[name] == "categorical" and relation.types[name] == "text"):
             return _test(relation[name], condition, [sa.literal(str(each)) for each in condition.values])
         return self._exact(condition)
+
+
+def in_standard_sql(conditions: Sequence[Condition]) -> str:
+    """Write conditions for a source that can no longer be asked about its columns."""
+    tests = [_test(named(each.feature), each, list(map(sa.literal, each.values))) for each in conditions]
+    return str(sa.and_(*tests).compile(compile_kwargs={"literal_binds": True}))
 
 
 def _test(column: Sql, condition: Condition, values: Sequence[Sql]) -> Sql:

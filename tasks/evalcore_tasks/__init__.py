@@ -6,6 +6,7 @@ from evalcore.job import steps
 switch_off_telemetry()  # Prefect reads its settings when it is imported
 
 from evalcore_tasks.events import with_events  # noqa: E402
+from evalcore_tasks.explanations import explain as explain  # noqa: E402
 from evalcore_tasks.step_task import step_task  # noqa: E402
 
 prepare = step_task(steps.prepare)

@@ -32,6 +32,7 @@ _COMMANDS = {
     "init": "setup:init",
     "check": "setup:check",
     "status": "results:status",
+    "explain": "explain:explain",
     "report": "results:report",
     "evaluate": "evaluate:evaluate",
     "compare": "evaluate:compare",

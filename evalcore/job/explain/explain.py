@@ -1,0 +1,245 @@
+"""Explain one range of one monitor. Nothing is stored or sent."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evalcore.checks.summary import aligned
+from evalcore.core.calendar import Span
+from evalcore.core.causes import Advice, Cause
+from evalcore.core.errors import InputError, listing
+from evalcore.core.explanation import Explanation, ReportedCause
+from evalcore.core.formatting import percent
+from evalcore.core.names import ALL
+from evalcore.diagnosis.advice import advise
+from evalcore.diagnosis.rows import Rows
+from evalcore.diagnosis.search import find_causes
+from evalcore.diagnosis.summary import dated, summarize
+from evalcore.job.aggregation.metric_tables import metric_catalogue
+from evalcore.job.explain import stored
+from evalcore.job.explain.baseline import (
+    BaselineInForce,
+    baseline_rows,
+    rewritten_features,
+    stored_baseline,
+    unstored_baseline,
+)
+from evalcore.job.explain.confirm import ALL_ROWS, Split, confirmed, estimated_figures, split
+from evalcore.job.explain.sides import Side, edges_of
+from evalcore.job.explain.windows import KnownWindow, known_windows, lost_shares, with_usable_labels
+from evalcore.job.job import Job
+from evalcore.job.record.monitor_record import classes_of, known_classes, read_record
+from evalcore.store.counts import MOST_LOST_SHARE
+from evalcore.warehouse.canonical_select import ScanRange
+from evalcore.warehouse.conditions import ConditionWriter, in_standard_sql
+from evalcore.warehouse.features import with_features
+from evalcore.warehouse.resolved_sources import resolve_sources
+
+Finding = tuple[Cause, tuple[str, ...]]
+"""A cause, and the names of its figures that are estimates."""
+_MOST_GONE = 0.5
+"""Once the source has lost more of a range's rows than this, its stored figures say more than those left."""
+_FROM_STORED = "so this rests on the stored figures, which show only broken inputs and the values of `segments`."
+
+
+def explain_range(job: Job, span: Span, unwritten: Sequence[KnownWindow] = ()) -> Explanation:
+    """Find why the model is worse in the range than in its baseline. `unwritten` are windows not yet stored."""
+    return _Inquiry(job, span, unwritten).explanation()
+
+
+class _Inquiry:
+    def __init__(self, job: Job, span: Span, unwritten: Sequence[KnownWindow]) -> None:
+        self.job, self.monitor, self.notes = job, job.monitor, list[str]()
+        record = read_record(job)
+        sources = None
+        try:
+            sources = resolve_sources(job.monitor, job.warehouse)
+            classes = classes_of(job, sources, record)
+        except InputError as error:
+            is_stored = any(span[0] <= window.window_start < span[1] for window in record.windows)
+            if not is_stored or (stored_classes := known_classes(job, record)) is None:
+                raise
+            classes = stored_classes
+            self.notes.append(f"The rows cannot be read: {error}")
+        self.classes = classes
+        self.baseline = stored_baseline(job, record, classes, span[1] - 1)
+        if self.baseline and self.baseline.entry != record.baselines[0]:
+            span = self._under_one_baseline(span, self.baseline)
+        self.baseline = self.baseline or (unstored_baseline(job, sources, classes) if sources else None)
+        self.span, figures = span, self.baseline.figures if self.baseline else None
+        known = known_windows(job, record, classes, span, unwritten)
+        self.windows = list(known.values())
+        self.current = None
+        if sources:
+            kinds = {name: each.kind for name, each in figures.features.items()} if figures else {}
+            scan_range, hourly = (
+                ScanRange(edges_of(job.monitor, span), job.now),
+                self.baseline and self.baseline.is_short,
+            )
+            side = Side.read(with_features(sources, kinds), scan_range, classes, bool(hourly))
+            self.current = with_usable_labels(job, side, figures, known) if self._has_its_rows(side) else None
+
+    def _under_one_baseline(self, span: Span, baseline: BaselineInForce) -> Span:
+        start = baseline.entry.applies_from if baseline.entry else None
+        if start is None or start <= span[0]:
+            return span
+        self.notes.append(
+            f"The rows before {self.monitor.calendar.written(start)} have another baseline, and are left out."
+        )
+        return start, span[1]
+
+    def _has_its_rows(self, side: Side) -> bool:
+        """Whether the source has enough of the range's rows and labels to go by. A loss is noted."""
+        if not (side.sample.total or any(each.summary.profile["n_predictions"] for each in self.windows)):
+            self.notes.append("There are no predictions in this range.")
+            return False
+        rows, labels = lost_shares(self.job, side, self.windows)
+        lost, what = (labels, "labels") if labels > _MOST_GONE >= rows else (rows, "rows")
+        if lost > MOST_LOST_SHARE:
+            basis = _FROM_STORED if lost > _MOST_GONE else "and this rests on the others."
+            self.notes.append(f"The source has lost {percent(lost)} of this range's {what}, {basis}")
+        return lost <= _MOST_GONE
+
+    def explanation(self) -> Explanation:
+        baseline, current, local = self.baseline, self.current, self.monitor.calendar.local
+        before = baseline_rows(self.job, baseline, current) if baseline and current else None
+        basis: str | None = None
+        whole: Split | None
+        if baseline and before and current:
+            basis, (findings, advice, whole) = "rows", self._from_rows(baseline, before, current)
+        else:
+            whole = split(current, [ALL_ROWS])[0] if current else None
+            findings = []
+            if baseline and not baseline.is_counts and self.windows:
+                basis, findings = "stored", self._from_stored(baseline)
+            nothing = current.rows.take(np.zeros(0, np.intp)) if current else _no_rows(len(self.classes))
+            advice = self._advice(nothing, nothing, findings) if findings else None
+        self._note_what_is_lacking(before, basis)
+        metric, value, baseline_value = self._main_metric(whole)
+        return Explanation(
+            self.job.name,
+            [self._reported(*each) for each in findings],
+            advice,
+            start=local(self.span[0]),
+            end=local(self.span[1]),
+            baseline=baseline.description if baseline else None,
+            metric=metric,
+            value=value,
+            baseline_value=baseline_value,
+            labelled=float(current.rows.is_labelled.mean()) if current and len(current.rows) else None,
+            basis=basis,
+            notes=self.notes,
+        )
+
+    def _from_rows(
+        self, baseline: BaselineInForce, before: Side, current: Side
+    ) -> tuple[list[Finding], Advice | None, Split]:
+        rewritten = rewritten_features(before, baseline)
+        lacking = [name for name in current.kinds if name not in before.kinds]
+        for names, why in ((rewritten, "no longer have the values that they had for"), (lacking, "have no column")):
+            if names:
+                self.notes.append(f"The baseline's rows {why} {listing(names)}, so there only stored figures are used.")
+        unsearched = {*rewritten, *(before.kinds.keys() ^ current.kinds.keys())}
+        before, current = before.without(unsearched), current.without(unsearched)
+        samples = before.rows, current.rows
+        if samples[0].scores.shape[1] != samples[1].scores.shape[1]:
+            samples = (
+                replace(samples[0], scores=samples[0].scores[:, :0]),
+                replace(samples[1], scores=samples[1].scores[:, :0]),
+            )
+        causes, is_weighted = find_causes(*samples), bool(self.monitor.predictions.weight)
+        if causes and (is_weighted or not (before.sample.is_whole and current.sample.is_whole)):
+            whole, *splits = split(current, [ALL_ROWS, *causes])
+            pairs = zip(causes, split(before, causes, is_baseline=True), splits, strict=True)
+            findings = [found for cause, then, now in pairs if (found := confirmed(cause, then, now, is_weighted))]
+        else:
+            [whole] = split(current, [ALL_ROWS])
+            findings = [(cause, estimated_figures(cause, ("rows", "within", "inside", "outside"))) for cause in causes]
+        others = [name for name in self.monitor.features if name in unsearched or name not in current.kinds]
+        if broken := stored.broken_inputs(baseline.figures, self.windows, others):
+            # The search could not see these inputs, so it takes their harm for a fall of all rows.
+            findings = [(cause, ()) for cause in broken] + [
+                each for each in findings if each[0].where or each[0].feature
+            ]
+        return findings, self._advice(*samples, findings), whole
+
+    def _from_stored(self, baseline: BaselineInForce) -> list[Finding]:
+        causes = stored.stored_causes(self.monitor, baseline.figures, self.windows)
+        return [(cause, estimated_figures(cause, ("rows",) if cause.feature else ())) for cause in causes]
+
+    def _advice(self, before: Rows, now: Rows, findings: Sequence[Finding]) -> Advice | None:
+        costs = self.monitor.costs
+        return advise(
+            before,
+            now,
+            [cause for cause, _ in findings],
+            costs=(costs.false_positive, costs.false_negative) if costs else None,
+            threshold=self.monitor.predictions.threshold,
+        )
+
+    def _note_what_is_lacking(self, before: Side | None, basis: str | None) -> None:
+        monitor, baseline, current, notes = self.monitor, self.baseline, self.current, self.notes
+        if monitor.baseline is None:
+            notes.append("There is nothing to compare with. Set `baseline` to a period in which the model was healthy.")
+        elif baseline is None and current:
+            notes.append("There is nothing to compare with until the baseline's period has ended.")
+        elif baseline and baseline.is_counts:
+            notes.append("A baseline of counts has no rows to search. Set `baseline` to a period, a table or a file.")
+        elif current and not before:
+            rest = (
+                _FROM_STORED if basis else "and no window of this range is stored. Backfill it, and explain it again."
+            )
+            notes.append(f"The baseline's rows are gone or have changed, {rest}")
+        if not monitor.features:
+            searched = "Only the `segments` were searched." if monitor.segments and basis else ""
+            notes.append(
+                f"{searched} To find a broken input or a slice, list the model's inputs in `features`.".strip()
+            )
+        if current:
+            notes += [f"{name} was not searched: {why}" for name, why in current.sources.unreadable_features.items()]
+            if before and not current.rows.is_labelled.any():
+                notes.append(
+                    "No window of this range has labels that can be judged yet, so only a broken input can show."
+                )
+
+    def _main_metric(self, whole: Split | None) -> tuple[str | None, float | None, float | None]:
+        """The most telling metric that has a value, with that value and the baseline's."""
+        kind, pooled = self.monitor.model_kind, self.baseline.figures.pooled if self.baseline else None
+        known, found = metric_catalogue(self.monitor, self.classes).columns, []
+        for name in (name for name in dict.fromkeys([*kind.pages, *kind.headline]) if (name, ALL) in known):
+            value = whole.metric(name) if whole else stored.stored_value(self.windows, name)
+            before = float(aligned(pooled, pooled.value, [(name, ALL)])[0, 0]) if pooled else math.nan
+            found += [(name, value, before if math.isfinite(before) else None)] if math.isfinite(value) else []
+        return min(found, key=lambda each: each[2] is None) if found else (None, None, None)
+
+    def _reported(self, cause: Cause, estimated: tuple[str, ...]) -> ReportedCause:
+        since = self.monitor.calendar.local(cause.since or self.span[0])
+        figures = ("share", "metric", "symptom", "rows", "within", "median", "inside", "outside")
+        return ReportedCause(
+            cause.kind,
+            dated(cause.summary, since) if cause.summary else summarize(cause, since),
+            cause.feature,
+            self._where(cause),
+            since=since,
+            estimated=estimated,
+            **{name: getattr(cause, name) for name in figures},
+        )
+
+    def _where(self, cause: Cause) -> str | None:
+        if not cause.where:
+            return None
+        if (side := self.current) is None:
+            return in_standard_sql(cause.where)
+        # Stored figures have a segment's values as text, even where it is also a numeric feature.
+        texts = {each.feature: "categorical" for each in cause.where if any(type(v) is str for v in each.values)}
+        with side.sources.connect() as session:
+            writer = ConditionWriter(side.sources, session.dialect, {**side.kinds, **texts})  # type: ignore[dict-item]
+            return writer.for_the_user(session, cause.where, side.scan_range)
+
+
+def _no_rows(n_classes: int) -> Rows:
+    nothing = np.zeros(0)
+    return Rows(pd.DataFrame(), n_classes, np.zeros((0, 0)), nothing, nothing, nothing, nothing.astype(np.intp))

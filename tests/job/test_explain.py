@@ -1,0 +1,212 @@
+"""`evalcore explain` and `evalcore.explain`, on simulated faults."""
+
+import json
+import subprocess
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import evalcore
+from evalcore.core.causes import Cause, Change, Condition, Share
+from evalcore.job.explain import explain
+from evalcore.warehouse import sample
+from support.faults import FEATURES, add, logged
+from support.operations import add_with_labels, late_labels
+from support.simulation import day
+
+RANGE = {"start": day(14), "end": day(24)}
+PER_DAY, LATE = 500, 14 * 500
+OBRIEN = (Condition("seller", "in", ("O'Brien",)),)
+
+
+def explained(workspace, **options):
+    return evalcore.explain("m", config=workspace.write_config(), **RANGE | options)
+
+
+def passing(rows, where):
+    return duckdb.from_arrow(pa.table(rows)).filter(where).project("id").fetchnumpy()["id"]
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """The samples of each search."""
+    calls, find_causes = [], explain.find_causes
+    monkeypatch.setattr(explain, "find_causes", lambda *samples: calls.append(samples) or find_causes(*samples))
+    return calls
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("fault", ["input", "slice", "mix"])
+def test_each_fault_in_each_kind_of_model(workspace, rng, kind, fault):
+    rows = logged(rng, fault, kind)
+    add(workspace, rows, kind)
+    result = explained(workspace)
+    cause = result.causes[0]
+    meant = rows.region == "north" if fault == "input" else rows.seller == "O'Brien"
+    assert (cause.kind, cause.feature) == (fault, "amount" if fault == "input" else None)
+    assert passing(rows, cause.where).tolist() == rows.id[meant].tolist()
+    assert cause.share.low <= cause.share.value <= cause.share.high
+    assert cause.summary.endswith("since 15 January") and cause.summary in repr(result)
+    assert result.to_frame().loc[0, ["kind", "share"]].tolist() == [fault, cause.share.value]
+    assert not (workspace.folder / "results.db").exists()
+
+
+def test_the_command_prints_only_json_and_goes_on_after_a_failure(workspace, rng):
+    add(workspace, logged(rng).drop(columns="ts").assign(ts="never"), name="broken")
+    add(workspace, logged(rng, "input").assign(label=lambda rows: rows.label.where(rows.id < LATE)))
+    add(workspace, logged(rng), name="well")
+    said = subprocess.run(workspace.command("explain", "--start", day(14), "--json"), capture_output=True, text=True)
+    broken, faulty, well = json.loads(said.stdout)
+    assert (said.returncode, broken["causes"], well["causes"], well["error"]) == (2, [], [], None)
+    assert broken["error"] in said.stderr
+    [cause] = faulty["causes"]
+    assert (cause["where"], cause["share"], faulty["advice"]["action"]) == (
+        "\"region\" = 'north'",
+        None,
+        "repair_input",
+    )
+    rows = f"{cause['rows']['now']:.0%} of rows (0% before)"
+    assert cause["summary"] == f"amount is missing in {rows}, all with region = north, since 15 January"
+
+
+def test_the_default_range_is_the_open_incidents(workspace, rng):
+    add(workspace, logged(rng, "slice", since=18))
+    assert "No model incident is open" in workspace.call("explain")
+    workspace.backfill(14, 24)
+    stored = (workspace.folder / "results.db").read_bytes()
+    said = workspace.call("explain")
+    assert f"m: {day(18)} to {day(24)}" in said and "Rows: \"seller\" = 'O''Brien'" in said
+    assert (workspace.folder / "results.db").read_bytes() == stored
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"start": None}, "give `start` too"),
+        ({"end": day(3)}, "must be after"),
+        ({"now": day(3)}, "before the present"),
+    ],
+)
+def test_a_range_that_makes_no_sense(workspace, rng, options, error):
+    add(workspace, logged(rng, per_day=5))
+    with pytest.raises(evalcore.InputError, match=error):
+        explained(workspace, **options)
+
+
+@pytest.mark.parametrize("fault", ["input", "slice"])
+def test_figures_are_those_of_all_rows(workspace, rng, monkeypatch, fault):
+    monkeypatch.setattr(sample, "MOST_ROWS", 4000)
+    rows = logged(rng, fault, since=18)
+    add(workspace, rows)
+    cause = explained(workspace).causes[0]
+    before, now = rows[:LATE], rows[rows.ts >= cause.since]
+    assert (cause.since, cause.estimated) == (pd.Timestamp(day(18), tz="UTC"), ("share",))
+    if fault == "input":
+        assert (cause.rows, cause.within) == (Change(0, pytest.approx(now.amount.isna().mean())), 1)
+        return
+    for change, is_inside in (cause.inside, True), (cause.outside, False):
+        parts = (side[(side.seller == "O'Brien") == is_inside] for side in (before, now))
+        assert [change.before, change.now] == pytest.approx([roc_auc_score(each.label, each.score) for each in parts])
+    assert cause.rows.now == pytest.approx((now.seller == "O'Brien").mean())
+
+
+def test_causes_that_all_rows_refute_are_dropped(workspace, rng, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 4000)
+    claims = [
+        Cause("slice", OBRIEN, metric="roc_auc", inside=Change(0.9, 0.7), share=Share(1, 0.5, 1)),
+        Cause("mix", OBRIEN, metric="roc_auc", rows=Change(0.25, 0.5)),
+        Cause("input", (), "age", "missing", Condition("age", "is null"), Change(0, 0.2)),
+    ]
+    monkeypatch.setattr(explain, "find_causes", lambda *_: claims)
+    add(workspace, logged(rng))
+    assert explained(workspace).causes == []
+
+
+@pytest.mark.parametrize("missing", ["unlabelled", "negative"])
+def test_labels_count_only_once_they_are_in(workspace, rng, searched, monkeypatch, missing):
+    monkeypatch.setattr(sample, "MOST_ROWS", 4000)
+    rows = logged(rng, "slice")
+    labels = late_labels(rows if missing == "unlabelled" else rows[rows.label == 1], positives=1, negatives=3)
+    settings = {"features": FEATURES, "baseline": {"start": day(0), "end": day(14)}, "label_delay": "3d"}
+    add_with_labels(workspace, rows, labels, missing, **settings)
+    cause = explained(workspace, now=day(24)).causes[0]
+    [(_, current)] = searched
+    is_in = current.period < pd.Timestamp(day(21)).timestamp()
+    np.testing.assert_array_equal(current.is_labelled, is_in)
+    judged = rows[LATE : 21 * PER_DAY].query('seller == "O\'Brien"')
+    assert cause.inside.now == pytest.approx(roc_auc_score(judged.label, judged.score))
+
+
+def test_labels_that_never_come_are_not_waited_for(workspace, rng, searched):
+    rows = logged(rng, "slice")
+    add(workspace, rows.assign(label=rows.label.where(rng.random(len(rows)) < 0.6)))
+    assert explained(workspace, now=day(24)).causes[0].kind == "slice"
+    assert searched[0][1].is_labelled.mean() > 0.5
+
+
+def test_segments_are_searched_and_a_note_asks_for_features(workspace, rng):
+    add(workspace, logged(rng, "slice"), features=None, segments=["seller"])
+    result = explained(workspace)
+    assert result.causes[0].where == "\"seller\" = 'O''Brien'" and "`features`" in result.notes[0]
+
+
+@pytest.mark.parametrize("baseline", [None, {"counts": {"tp": 90, "fp": 10, "fn": 10, "tn": 90}}])
+def test_without_a_baseline_of_rows(workspace, rng, baseline):
+    rows = logged(rng, "slice", per_day=50)
+    add(workspace, rows, baseline=baseline)
+    result = explained(workspace)
+    assert (result.causes, result.basis) == ([], None) and "Set `baseline`" in result.notes[0]
+    assert (result.metric, result.baseline_value) == (("recall", 0.9) if baseline else ("roc_auc", None))
+
+
+def test_a_holdout_file_without_times_and_the_baseline_in_force_then(workspace, rng):
+    rows = logged(rng, "slice", days=30)
+    holdout = workspace.save("holdout", rows[:LATE].drop(columns=["ts", "id", "noise"]))
+    add(workspace, rows[LATE:], baseline={"file": holdout})
+    workspace.run(24)
+    workspace.config["monitors"]["m"]["baseline"] = {"start": day(24), "end": day(28)}
+    workspace.run(30)
+    then, later = explained(workspace), explained(workspace, start=day(20), end=day(30))
+    assert (then.causes[0].kind, then.basis) == ("slice", "rows") and "holdout" in then.baseline
+    assert "'noise'" in then.notes[0]
+    assert (later.causes, f"{later.start:%F}") == ([], day(28)) and "another baseline" in later.notes[0]
+
+
+@pytest.mark.parametrize("fault", ["input", "slice", "mix", None])
+def test_stored_figures_serve_once_rows_are_gone(workspace, rng, fault):
+    kind = "regression" if fault == "mix" else "binary"
+    rows = logged(rng, fault, kind, days=25)
+    add(workspace, rows, kind, segments=["seller", "region"])
+    workspace.backfill(14, 24)
+    expected = [(fault, None if fault == "input" else "\"seller\" = 'O''Brien'")] if fault else []
+    cases = [(rows[LATE:], "baseline's rows are gone"), (rows[-5:], "lost 100% of this range's rows")]
+    cases += [(rows.assign(label=rows.label.where(rows.id < LATE)), "range's labels"), (None, "cannot be read")]
+    for left, note in cases:
+        (workspace.folder / "m.parquet").unlink() if left is None else workspace.save("m", left)
+        result = explained(workspace)
+        assert [(each.kind, each.where) for each in result.causes] == expected
+        assert result.basis == "stored" and note in result.notes[0] and result.value
+
+
+def test_a_baseline_that_was_scored_again_is_not_trusted(workspace, rng):
+    rows = logged(rng, "input")
+    add(workspace, rows)
+    workspace.backfill(14, 24)
+    workspace.save("m", rows.assign(score=rows.score.mask(rows.id < LATE, rng.random(len(rows)))))
+    result = explained(workspace)
+    assert (result.basis, result.causes[0].feature, result.advice.action) == ("stored", "amount", "repair_input")
+
+
+def test_a_feature_that_was_erased_from_the_baseline_or_dropped_is_explained_as_stored(workspace, rng):
+    rows = logged(rng, "input")
+    add(workspace, rows)
+    workspace.backfill(14, 24)
+    for changed in rows.assign(amount=rows.amount.mask(rows.id < LATE)), rows.drop(columns="amount"):
+        workspace.save("m", changed)
+        result = explained(workspace)
+        assert (result.causes[0].feature, result.causes[0].symptom) == ("amount", "missing")
+        assert "amount" in result.notes[0]
