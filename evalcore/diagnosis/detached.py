@@ -18,7 +18,7 @@ _LEAST_ASSOCIATION = 0.02
 """In nats a row. Two features that say less of each other are taken to be independent."""
 _MOST_RETAINED, _CRITICAL_Z = 0.6, 4.5
 """A feature has come apart if it keeps at most this part of its associations, by this z score."""
-_TIE = 0.15
+_TIE = 0.85
 _SMOOTHING = 5.0
 _TRIED_IN_FULL = 2
 _COST_OF_A_COVARIATE = 5.0
@@ -55,7 +55,7 @@ def apart_from_the_others(comparison: Comparison, features: list[BinnedFeature])
     periods, is_dated = comparison.periods, comparison.periods.first_current > 1
     is_fitted = (periods.index if is_dated else np.arange(len(periods.index))) % 2 == 0
     fitted, held_out, now = comparison.before * is_fitted, comparison.before * ~is_fitted, comparison.now
-    features, retained = features[:_MOST_FEATURES], dict[str, float]()
+    features, lost = features[:_MOST_FEATURES], dict[str, float]()
     totals = {feature.name: _Association(np.zeros(len(now)), 0.0) for feature in features}
     for at, one in enumerate(features):
         for other in features[:at]:
@@ -67,8 +67,9 @@ def apart_from_the_others(comparison: Comparison, features: list[BinnedFeature])
         before, after = (np.average(total.of_rows, weights=side) - total.if_independent for side in (held_out, now))
         if before > 0 and after <= _MOST_RETAINED * before:
             z = periods.totals(-total.of_rows, held_out + now).z(periods.first_current)[0]
-            retained |= {name: after / before} if z >= _CRITICAL_Z else {}
-    return [name for name, share in retained.items() if share <= min(retained.values()) + _TIE]
+            lost |= {name: before - after} if z >= _CRITICAL_Z else {}
+    # A sound feature loses only what it shared with the broken one, which has lost that and more.
+    return [name for name, amount in lost.items() if amount >= _TIE * max(lost.values())]
 
 
 def least_predictive(labelled: Comparison, relation: Relation, everywhere: Floats) -> tuple[str, float, Floats] | None:

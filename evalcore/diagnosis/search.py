@@ -31,6 +31,8 @@ _LOCAL_Z = 3.0
 _SLICE_MARGIN = 5.0
 """Where it is not, a slice must stand out by this much log-likelihood beyond the cost of the search."""
 _WIDEST_SLICE = 0.8
+_REMAINDER_Z = 5.0
+"""A fall that is left after another cause, and is less clear than this, may be only the error in taking that out."""
 
 
 @dataclass(frozen=True)
@@ -102,11 +104,12 @@ def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Fou
     """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too."""
     if not (fall and fall.is_real):
         return None
-    grown = [(drift.feature, *drift.as_mix()) for drift in drifts if drift.is_traffic or not is_abrupt(drift)]
-    for feature, condition, evidence in sorted(grown, key=lambda each: -each[2])[: 2 * _MOST_TRIED]:
-        rows = feature.passes(condition)
+    shifts = [drift for drift in drifts if drift.is_traffic or not is_abrupt(drift)]
+    for drift in sorted(shifts, key=lambda drift: -drift.as_mix()[1])[: 2 * _MOST_TRIED]:
+        condition, evidence = drift.as_mix()
+        rows = drift.feature.passes(condition)
         share = fall.share(fall.comparison.in_current_mix(rows))
-        if evidence > 0 and share.value >= _LEAST_SHARE and share.low > 0:
+        if evidence > 0 and share.value >= _LEAST_SHARE and (drift.is_traffic or share.low > 0):
             return _Found(_with_figures(Cause("mix", (condition,)), fall, rows, share), comparison.in_current_mix(rows))
     return None
 
@@ -161,12 +164,9 @@ def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is
     for evidence, explain in sorted(options, key=lambda option: -option[0]):
         if evidence > labelled.now @ everywhere and (explained := explain()):
             return explained
-    # What is left of a fall after an earlier cause is mostly the error in taking that cause out.
-    return (
-        _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), comparison.only(~everything))
-        if is_first
-        else None
-    )
+    if not is_first and fall.z < _REMAINDER_Z:
+        return None
+    return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), comparison.only(~everything))
 
 
 def _stands_out(labelled: Comparison, found: Slice, is_expected: bool) -> bool:

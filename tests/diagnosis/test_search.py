@@ -98,6 +98,13 @@ def test_a_fall_in_all_rows_is_a_slice_with_no_condition(rng, kind):
     assert (cause.kind, cause.where) == ("slice", ())
 
 
+def test_a_lesser_cause_does_not_hide_a_fall_in_all_rows(rng):
+    true = features(rng, SIZE)
+    current = current_of(rng, "binary", true, true.assign(age=true.age.mask(true.index % 3 == 0)))
+    causes = find_causes(baseline_of(rng, "binary"), scrambled(rng, current, rng.random(SIZE) < 0.5))
+    assert [(cause.kind, cause.feature, cause.where) for cause in causes] == [("slice", None, ()), ("input", "age", ())]
+
+
 def test_two_faults_at_once_are_both_named(rng):
     current = broken(rng, "binary", "unseen")
     current = scrambled(rng, current, (current.features.age <= 38).to_numpy())
