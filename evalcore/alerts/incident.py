@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from evalcore.alerts.faults import (
     CONSTANT,
+    DRIFT,
     INPUT,
     MODEL_SOURCES,
     WATCHDOG,
@@ -22,6 +23,7 @@ from evalcore.alerts.faults import (
 from evalcore.alerts.faults import RUN as RUN
 from evalcore.alerts.message import Ending
 from evalcore.core.calendar import DAY, utc
+from evalcore.core.explanation import Explanation
 from evalcore.core.names import Severity
 from evalcore.core.verdict import LABEL_DATA_CHECKS, CheckGroupResult, Finding
 
@@ -51,6 +53,16 @@ class Recovery:
 
 
 @dataclass(frozen=True)
+class CauseSearch:
+    """The search for the cause of an incident's latest news."""
+
+    since: int | None = None
+    """Where the range to search begins, if that is later than the incident's `since`."""
+    attempts: int = 0
+    """How many searches in a row have begun, and have not come to a result."""
+
+
+@dataclass(frozen=True)
 class Incident:
     """The state of one incident. It is stored as JSON, so a new field needs a default."""
 
@@ -75,6 +87,9 @@ class Incident:
     closing_reason: str | None = None
     recovery: Recovery | None = None
     """The monitor's latest, which for an open incident is that of an earlier one. No fault is dated before it."""
+    explanation: Explanation | None = None
+    """Of its latest news. News takes it away, so that an earlier cause never leads a later message."""
+    search: CauseSearch = CauseSearch()
     breached: dict[str, int] = field(default_factory=dict)
     """Format 1 only: each source that had fired, and the start of its last bad window."""
     keys: list[str] = field(default_factory=list)
@@ -118,6 +133,7 @@ def advance(
     normal = last.recovery.windows if last.recovery else {}
     faults = [dated_after(each, normal[each.source], evidence) if each.source in normal else each for each in faults]
     endings = [(fault, ending_of(fault, evidence, rules, last.clear_windows)) for fault in faults]
+    told_until = last.last_news_id
     last = replace(last, breached={}, keys=[], last_news_id=max([last.last_news_id, *(f.news_id for f in faults)]))
     closed = [fault for fault, ending in endings if fault.closed and not ending]
     active = sorted(((fault, ending) for fault, ending in endings if not fault.closed), key=_gravity)
@@ -134,7 +150,16 @@ def advance(
     ]
     severity = max(last.severity, *(fault.severity for fault in kept), key=rank)
     began = min(last.began or last.since, kept[0].since)
+    if last.last_news_id != told_until:
+        last = replace(last, explanation=None, search=_search_for_news(kept, told_until))
     return replace(last, faults=[*kept, *closed], severity=severity, since=kept[0].since, began=began)
+
+
+def _search_for_news(faults: list[Fault], told_until: int) -> CauseSearch:
+    """News beside the headline is explained from its own start, as what began the incident may have been repaired."""
+    headline, *others = faults
+    news = [each.since for each in others if each.news_id > told_until and each.kind.family != DRIFT]
+    return CauseSearch(news[0] if news and headline.news_id <= told_until and news[0] > headline.since else None)
 
 
 def close(incident: Incident, now: int, reason: str | None, evidence: Evidence, rules: SettingsContext) -> Incident:

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from evalcore.core.causes import Advice
+from evalcore.core.explanation import ReportedCause
 from evalcore.core.names import Severity
 
 Reason = Literal["opened", "escalated", "worsened", "reminder", "refresh", "resolved", "test"]
@@ -29,6 +31,9 @@ class Message(BaseModel):
     """One line that stands alone, monitor's name included."""
     facts: list[tuple[str, str]] = []
     """Labelled lines, the most useful first, such as ("Since", "2026-02-05")."""
+    causes: list[ReportedCause] = []
+    advice: Advice | None = None
+    """With `causes`, what `summary` and `facts` say of them, for programs."""
     opened_at: datetime
     resolved_at: datetime | None = None
     ending: Ending | None = None

@@ -24,6 +24,8 @@ class ReportedCause:
     feature: str | None = None
     where: str | None = None
     """The rows concerned, as an SQL condition that runs in the source's engine; None for all rows."""
+    columns: tuple[str, ...] = ()
+    """Those that `where` tests."""
     share: Share | None = None
     metric: str | None = None
     symptom: Symptom | None = None

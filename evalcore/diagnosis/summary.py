@@ -12,11 +12,17 @@ _MOST_VALUES, _LONGEST_VALUE = 3, 40
 
 def summarize(cause: Cause, since: datetime) -> str:
     """The sentence, with no capital or full stop. `since` is when the cause's figures begin, on the monitor's clock."""
-    return dated({"input": _input, "slice": _slice, "mix": _mix}[cause.kind](cause), since)
+    if cause.kind == "input":
+        return dated(_input(cause), since)
+    return (_slice if cause.kind == "slice" else _mix)(cause, _since(since))
 
 
 def dated(text: str, since: datetime) -> str:
-    return f"{text}, since {since.day} {since:%B %H:%M}".removesuffix(" 00:00")
+    return f"{text}, {_since(since)}"
+
+
+def _since(moment: datetime) -> str:
+    return f"since {moment.day} {moment:%B %H:%M}".removesuffix(" 00:00")
 
 
 def in_words(conditions: Sequence[Condition]) -> str:
@@ -91,24 +97,20 @@ def _symptom(cause: Cause) -> str:
     return "has shifted" + (f": {', and '.join(said)}" if said else "")
 
 
-def _slice(cause: Cause) -> str:
-    metric = title(cause.metric or "")
+def _slice(cause: Cause, since: str) -> str:
+    figures = f": {title(cause.metric or '')} is {_figures(cause.inside)}" if cause.inside else ""
     if not cause.where:
-        figures = f": {metric} is {_figures(cause.inside)}" if cause.inside else ""
-        return f"the model is worse throughout, and no input or slice stands out{figures}"
+        return f"the model is worse throughout {since}, and no input or slice stands out{figures}"
     size = f" ({percent(cause.rows.now)} of rows)" if cause.rows else ""
-    figures = f": {metric} is {_figures(cause.inside)} there" if cause.inside else ""
+    figures += " there" if cause.inside else ""
     figures += f" and {_figures(cause.outside)} elsewhere" if cause.inside and cause.outside else ""
-    return f"the model is worse in rows with {in_words(cause.where)}{size}{figures}"
+    return f"the model is worse in rows with {in_words(cause.where)}{size} {since}{figures}"
 
 
-def _mix(cause: Cause) -> str:
+def _mix(cause: Cause, since: str) -> str:
     size = f"{percent(cause.rows.now)} of traffic ({percent(cause.rows.before)} before)" if cause.rows else "commoner"
-    text = f"rows with {in_words(cause.where)} are {size}"
+    text = f"rows with {in_words(cause.where)} are {size} {since}, and the model does worse on that mix"
     if not (cause.inside and cause.outside):
-        return f"{text}, and the model does worse on that mix"
+        return text
     inside, outside = figure(cause.inside.before), figure(cause.outside.before)
-    return (
-        f"{text}, and the model does worse on that mix: even in the baseline {title(cause.metric or '')} was "
-        f"{inside} there and {outside} elsewhere"
-    )
+    return f"{text}: even in the baseline {title(cause.metric or '')} was {inside} there and {outside} elsewhere"

@@ -1,6 +1,7 @@
 """The alert step: bring the incidents up to date, record what each channel is owed, then deliver it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -10,8 +11,10 @@ from evalcore.alerts.faults import RUN, WATCHDOG
 from evalcore.alerts.http import MessageRefused
 from evalcore.alerts.incident import SOURCES, Incident, IncidentKind, advance, close
 from evalcore.alerts.message import Message, Reason
+from evalcore.core.errors import EvalcoreError, safe_errors
 from evalcore.core.logs import get_logger
 from evalcore.core.verdict import Finding
+from evalcore.job.incidents.causes import explain_for_the_page, explained
 from evalcore.job.incidents.deliver import Failure, deliver
 from evalcore.job.incidents.evidence import Observations, observe
 from evalcore.job.incidents.messages import describe, message_of
@@ -79,7 +82,7 @@ class Alerts:
 
 
 def raise_alerts(job: Job, unwritten: "CheckedBatch | None" = None, failure: str | None = None) -> Alerts:
-    """Open, update or end the monitor's incidents, and notify its channels.
+    """Open, update or end the monitor's incidents, and notify its channels, with the cause if that is found soon.
 
     Args:
         unwritten: The run's last batch, which is written only after its alerts are out.
@@ -99,8 +102,18 @@ def raise_alerts(job: Job, unwritten: "CheckedBatch | None" = None, failure: str
             for kind, last in latest.items():
                 _update_incident(connection, job, kind, last, observations, alerts)
             to_tell = incidents.incidents_to_tell(connection, job.name)
+            to_explain = [each for each in to_tell if each.kind == "model" and each.is_open and job.monitor.features]
+            owed_before = incidents.pending(connection, job.name) if to_explain else []
             refreshes = [refresh for incident in to_tell for refresh in enqueue_messages(connection, job, incident)]
+            owed = incidents.pending(connection, job.name) if to_explain else []
             removed = {} if failure else removed_monitors(connection, job)
+        for incident in [] if failure else to_explain:
+            recorded = [each for each in owed if all(each.number != earlier.number for earlier in owed_before)]
+            with suppress(EvalcoreError), safe_errors():  # whatever goes wrong is logged, and the page goes out
+                incident = explain_for_the_page(job, incident, recorded, unwritten)
+                refreshes = [(name, explained(message, incident)) for name, message in refreshes]
+                alerts.changes = [explained(message, incident) for message in alerts.changes]
+                alerts.ongoing = [explained(message, incident) for message in alerts.ongoing]
         alerts.add_failures(deliver(job, refreshes))
         if outage and not unwritten:
             messages, failures = end_outage(job, outage)

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 
 from evalcore.alerts.channels import Channel
 from evalcore.config.monitor import Monitor
+from evalcore.job.explain.patience import Patience
 from evalcore.store.database import Store
 from evalcore.store.monitors import BaselineRecord
 
@@ -42,6 +43,7 @@ class Job:
     """Every channel of the file that loads, for the incidents of a monitor that has been taken out of it."""
     variables: Variables | None = None
     """Where an outage of the store is remembered, besides the worker's disk."""
+    patience: Patience = field(default_factory=Patience, repr=False, compare=False)
 
     def can_keep(self, baseline: BaselineRecord) -> bool:
         """Whether it is frozen, and was taken from the present `baseline` setting."""

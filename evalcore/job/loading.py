@@ -15,6 +15,7 @@ from evalcore.config.placeholders import Resolvers
 from evalcore.core.calendar import Moment
 from evalcore.core.errors import EvalcoreError, InputError, safe_errors
 from evalcore.core.logs import get_logger
+from evalcore.job.explain.patience import Patience
 from evalcore.job.incidents.outbox import present_name
 from evalcore.job.job import Job
 from evalcore.job.record.ownership import Owner, recorded_owners
@@ -63,7 +64,7 @@ def load_jobs(
 
     for problem in loaded.messages(stops_nothing):
         _log.warning("%s", problem)
-    jobs = []
+    jobs, patience = [], Patience()
     for name in names:
         monitor = loaded.monitors.get(name) or unknown_monitor()
         error = loaded.error_of(name) if name in loaded.monitors else "\n".join([*problems, _HIDDEN])
@@ -73,7 +74,9 @@ def load_jobs(
             notify = [key for each in known if (key := present_name(loaded.channels, *each))] or notify
         moment = monitor.calendar.instant(now) if now else int(time.time())
         channels = {key: loaded.channels[key] for key in notify}
-        job = Job(name, monitor, moment, loaded.databases.warehouse, store, channels, loaded.path, error)
+        job = Job(
+            name, monitor, moment, loaded.databases.warehouse, store, channels, loaded.path, error, patience=patience
+        )
         jobs.append(
             replace(job, listed=tuple(loaded.monitors), file_has_errors=bool(problems), all_channels=loaded.channels)
         )

@@ -73,6 +73,13 @@ class Runner:
             _send_heartbeat(job.monitor.heartbeat, outcome)
         return outcome
 
+    def explain_late(self, jobs: Sequence[Job]) -> None:
+        """Find the causes that pages went without. It can take minutes, so call it once every monitor has run."""
+        for job in jobs:
+            if job.monitor.features:
+                with suppress(EvalcoreError):  # it is logged, and a run reports a store that is down
+                    self.steps.explain_incident(job)
+
     def backfill(self, job: Job, start: Moment, end: Moment, resume: bool = True, allow_loss: bool = False) -> Outcome:
         """Evaluate or restate the windows that start in [start, end), under the present settings. Never notifies."""
         outcome = Outcome(job.name)

@@ -19,6 +19,7 @@ from evalcore.job import plan as plan_step
 from evalcore.job import prepare as prepare_step
 from evalcore.job.alert import Alerts, raise_alerts
 from evalcore.job.explain.ranges import asked_range
+from evalcore.job.incidents.causes import explain_afterwards
 from evalcore.job.job import Job
 from evalcore.job.plan import Plan
 from evalcore.job.prepare import Prepared
@@ -154,6 +155,12 @@ def write_back(job: Job, checked: "CheckedBatch") -> None:
 def finish(job: Job, plan: Plan) -> None:
     """Record that the run has succeeded, and stop watching the windows that can no longer change."""
     finish_step.finish(job, plan)
+
+
+@_step
+def explain_incident(job: Job) -> Explanation | None:
+    """Search for the open incident's cause if its page had to go without, and keep it for `status`. Sends nothing."""
+    return explain_afterwards(job)
 
 
 @_step

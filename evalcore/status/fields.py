@@ -8,6 +8,7 @@ from pydantic import PlainSerializer
 
 from evalcore.alerts.incident import IncidentKind
 from evalcore.core.calendar import utc
+from evalcore.core.explanation import Explanation
 from evalcore.core.names import Severity
 
 Time = Annotated[int, PlainSerializer(utc, return_type=datetime)]
@@ -27,6 +28,8 @@ class Problem:
     checks: list[str]
     incident_key: str | None
     """None for a breach that no run has raised, as after a backfill."""
+    explanation: Explanation | None = None
+    """Its causes and the advice, as a run found them at its latest news."""
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,10 @@ class _StatusReader:
         facts = {label: text for label, text in incident.facts if label != "Since"}
         checks = [key for fault in incident.faults if not fault.closed for key in fault.leading_keys] or incident.keys
         key = incident.key if stored and stored.is_open else None
-        return Problem(kind, incident.present_severity, sentence(incident.summary), incident.since, facts, checks, key)
+        summary = sentence(incident.summary)
+        return Problem(
+            kind, incident.present_severity, summary, incident.since, facts, checks, key, incident.explanation
+        )
 
     def _verdict(self, problems: list[Problem], stale: bool) -> tuple[Level, str]:
         if problems:

@@ -66,6 +66,7 @@ def _dags(config: Path, name: str, timing: Timing, options: dict[str, Any]) -> l
         for other in load_jobs(config, None, given["now"]) if job.file_has_errors else ():
             if other.name not in other.listed:
                 Runner().run(replace(other, variables=job.variables))
+        Runner().explain_late([job])
         return outcome
 
     def backfill(job: Job, given: dict[str, Any]) -> Outcome:

@@ -53,7 +53,8 @@ def monitor_flow(
         monitors: The monitors, by name. Default: all.
         now: Act as at this date or time: later rows and labels do not exist.
     """
-    return _each("run", [replace(job, variables=_Variables()) for job in load_jobs(config, monitors, now)], _RUNNER.run)
+    jobs = [replace(job, variables=_Variables()) for job in load_jobs(config, monitors, now)]
+    return _each("run", jobs, _RUNNER.run, afterwards=_RUNNER.explain_late)
 
 
 @flow(name="evalcore-backfill", flow_run_name=_named("backfill"), persist_result=False)
@@ -102,7 +103,12 @@ def baseline_flow(
     return _each("baseline", load_baseline_jobs(config, monitors, now), lambda job: _RUNNER.baseline(job, allow_loss))
 
 
-def _each(action: str, jobs: Sequence[Job], work: Callable[[Job], Outcome]) -> list[Outcome]:
+def _each(
+    action: str,
+    jobs: Sequence[Job],
+    work: Callable[[Job], Outcome],
+    afterwards: Callable[[Sequence[Job]], None] = lambda jobs: None,
+) -> list[Outcome]:
     """Do the work for each monitor, log and publish its summary, and only then raise if any failed."""
     outcomes, lines = [], []
     for job in jobs:
@@ -112,6 +118,7 @@ def _each(action: str, jobs: Sequence[Job], work: Callable[[Job], Outcome]) -> l
             get_run_logger().info("%s: %s: %s", job.name, heading, text)
             lines.append(f"- **{heading}:** {_escaped(text)}")
     create_markdown_artifact("\n".join(lines), key=f"evalcore-{action}")
+    afterwards(jobs)
     raise_failures(outcomes)
     return outcomes
 

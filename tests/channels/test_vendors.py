@@ -22,6 +22,8 @@ def test_the_webhook_sends_the_whole_message_with_its_headers():
             "severity": "critical",
             "summary": "fraud recall fell from 0.90 to 0.71",
             "facts": {"Segment": "<b>\nFR", "Since": "Monday"},
+            "causes": [],
+            "advice": None,
             "opened_at": "2020-02-06T00:00:00Z",
             "resolved_at": None,
             "ending": None,

@@ -50,7 +50,7 @@ def test_each_fault_in_each_kind_of_model(workspace, rng, kind, fault):
     assert (cause.kind, cause.feature) == (fault, "amount" if fault == "input" else None)
     assert passing(rows, cause.where).tolist() == rows.id[meant].tolist()
     assert cause.share.low <= cause.share.value <= cause.share.high
-    assert cause.summary.endswith("since 15 January") and cause.summary in repr(result)
+    assert "since 15 January" in cause.summary and cause.summary in repr(result)
     assert result.to_frame().loc[0, ["kind", "share"]].tolist() == [fault, cause.share.value]
     assert not (workspace.folder / "results.db").exists()
 

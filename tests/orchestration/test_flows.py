@@ -10,6 +10,8 @@ import pytest
 from evalcore.core.errors import EvalcoreError, InputError
 from evalcore.job.order import Runner
 from evalcore_flows.connections import load_jobs
+from support import faults
+from support.docs import blocks
 from support.orchestration import PASSWORD, TOKEN, leaky_url, scenario_rows
 from support.programs import wait_until
 from support.simulation import day
@@ -205,3 +207,10 @@ def test_workers_with_new_disks_tell_a_broken_file_once(flows, tasks, server, sc
         with nullcontext() if text == sound else pytest.raises(InputError, match="not valid YAML"):
             flows.monitor_flow(str(path), ["fraud"], day(today))
     assert [each["state"] for each in hook.received] == ["firing", "resolved"]
+
+
+def test_a_flow_pages_with_the_cause_and_the_manuals_task_explains(flows, script, workspace, hook, rng):
+    faults.add(workspace, faults.logged(rng, "input"), name="fraud", notify=["hook"])
+    [outcome] = flows.monitor_flow(workspace.write_config(), now=day(20))
+    assert outcome.alerts.changes[0].causes[0].feature == hook.received[0]["causes"][0]["feature"] == "amount"
+    assert script(workspace.folder, *blocks("docs/explain.md", "python")).strip() == "repair_input"

@@ -223,6 +223,7 @@ class _Inquiry:
             dated(cause.summary, since) if cause.summary else summarize(cause, since),
             cause.feature,
             self._where(cause),
+            tuple(dict.fromkeys(each.feature for each in cause.where)),
             since=since,
             estimated=estimated,
             **{name: getattr(cause, name) for name in figures},

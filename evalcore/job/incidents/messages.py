@@ -10,6 +10,7 @@ from evalcore.alerts.message import Ending, Message, Reason
 from evalcore.alerts.notify import untold_faults
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import utc
+from evalcore.core.features import INPUT_CHECK
 from evalcore.core.formatting import counted, percent, sentence
 from evalcore.core.verdict import CHECK_GROUPS, Verdict
 from evalcore.job.incidents.evidence import Observations
@@ -127,6 +128,34 @@ def message_for(channel: Channel, told: Message | None, incident: Incident, reas
         news = [(_NEWS_LABELS[fault.news], sentence(fault.finding.text)) for fault in first_by_id.values()]
         changes |= {"facts": [*news, *message.facts], "updates": [*updates, untold[0].finding.severity]}
     return message.model_copy(update=changes)
+
+
+def with_explanation(message: Message, incident: Incident) -> Message:
+    """The message about an open incident, led by its first cause. What is news to the channel stays the first fact."""
+    command, explanation = f"evalcore explain {message.monitor}", incident.explanation
+    changes: dict[str, Any] = {}
+    if explanation is None:
+        facts = [("Cause", f"Not found in time. To search for it: {command}")]
+    else:
+        causes, advice = explanation.causes, explanation.advice
+        changes = {"causes": causes, "advice": advice}
+        facts = [("Cause", "None stands out from chance")] if explanation.basis and not causes else []
+        for cause in causes[:1]:
+            # The warning about this very input would only say the same again.
+            is_the_headline = [each.finding.key for each in incident.faults[:1]] == [f"{INPUT_CHECK} {cause.feature}"]
+            fall = "" if is_the_headline else f"; {incident.summary}"
+            changes["summary"] = f"{message.monitor}: {cause.summary}{fall}"
+            facts += [("Cause", f"It accounts for {cause.share_in_words}")] if cause.share_in_words else []
+            facts += [("Rows", cause.where)] if cause.where else []
+        for cause in causes[1:]:
+            share = f"; it accounts for {cause.share_in_words}" if cause.share_in_words else ""
+            facts.append(("Further cause", cause.summary + share))
+        facts += [("Advice", advice.summary)] if advice else []
+        facts += [("Note", note) for note in explanation.notes[:1] if explanation.basis != "rows"]
+    # The checks' guess from the scores alone gives way to a cause that was found.
+    others = [each for each in message.facts if not (changes.get("causes") and each[0] == "Likely cause")]
+    news = sum(label in _NEWS_LABELS.values() for label, _ in others)
+    return message.model_copy(update=changes | {"facts": [*others[:news], *facts, *others[news:]]})
 
 
 def messages_for_test_alert(now: int) -> tuple[Message, Message]:

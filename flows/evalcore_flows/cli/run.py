@@ -23,7 +23,9 @@ def run(*monitors: Monitors, config: Config = CONFIG, now: Now = None, take_over
     jobs = load_jobs(config, monitors, now)
     for job in jobs if take_over else ():
         update_monitor(job.store, job.name, owner=None)
-    return _each(jobs, Runner.run, "nothing is due")
+    status = _each(jobs, Runner.run, "nothing is due")
+    Runner().explain_late(jobs)
+    return status
 
 
 def backfill(

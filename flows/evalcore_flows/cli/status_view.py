@@ -36,6 +36,9 @@ def _lines(status: Status, job: Job, bars: str) -> Iterator[str]:
     for problem in status.problems:
         yield problem.summary
         yield f"  {origin(problem, job)}"
+        if explanation := problem.explanation:
+            yield from (f"  Cause: {cause.summary}" for cause in explanation.causes)
+            yield from [f"  Advice: {explanation.advice.summary}"] if explanation.advice else []
     if status.trend:
         trend = "".join(bars[round(height * (len(bars) - 1))] for height in heights(status)[0])
         yield f"{trend}  {latest_value(status, job)}"

@@ -1,0 +1,147 @@
+"""The cause in the page, and the page without it."""
+
+import json
+import time
+
+import pytest
+
+from evalcore.alerts.incident import Incident
+from evalcore.core.errors import EvalcoreError
+from evalcore.job.explain import patience, worker
+from evalcore.job.explain.explain import explain_range
+from evalcore.job.explain.windows import KnownWindow
+from evalcore.store.database import from_json
+from support.faults import SETTINGS, add, logged
+from support.operations import Killed, job_of, run
+from support.postgres import new_database
+from support.simulation import day
+from support.warehouses import Warehouse
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """Searches run in this process. Each one's deadline is listed, and it raises what `failures` holds."""
+
+    class Searches(list):
+        failures = ()
+
+    def search(seconds, job, span, unwritten):
+        made.append(seconds)
+        for failure in made.failures[len(made) - 1 :][:1]:
+            raise failure
+        return explain_range(job, span, [KnownWindow(*each) for each in unwritten])
+
+    made = Searches()
+    monkeypatch.setattr(worker, "explain_within", search)
+    return made
+
+
+def kept(workspace, on_day):
+    statuses = json.loads(workspace.call("status", "--json", "--now", day(on_day)))
+    return [each["problems"][0]["explanation"] for each in statuses]
+
+
+def test_the_cause_leads_the_page_and_is_kept(workspace, hook, rng):
+    add(workspace, logged(rng, "input"), notify=["hook"])
+    said = workspace.run(20)
+    [page] = hook.received
+    [cause] = page["causes"]
+    assert page["summary"].startswith(f"m: {cause['summary']}; ") and " fell from " in page["summary"]
+    assert cause["summary"].startswith("amount is missing") and page["summary"] in said
+    assert (page["facts"]["Rows"], page["facts"]["Advice"]) == ("\"region\" = 'north'", page["advice"]["summary"])
+    assert "Likely cause" not in page["facts"] and kept(workspace, 20)[0]["causes"] == [cause]
+    assert f"Cause: {cause['summary']}" in workspace.call("status", "--now", day(20))
+
+
+def test_a_monitor_without_features_is_not_explained(workspace, hook, rng, searches):
+    add(workspace, logged(rng, "slice"), notify=["hook"], features=None)
+    workspace.run(20)
+    assert (searches, hook.received[0]["causes"], "Cause" in hook.received[0]["facts"]) == ([], [], False)
+
+
+def test_a_stuck_query_holds_back_no_page_and_the_cause_comes_later(workspace, hook, rng, postgres, monkeypatch):
+    warehouse = Warehouse(new_database(postgres))
+    table = warehouse.load(logged(rng, "slice", days=18))
+    # Only the search has so short a time limit.
+    is_search = "current_setting('statement_timeout') = '6s'"
+    query = f"SELECT * FROM {table} WHERE (SELECT pg_sleep(CASE WHEN {is_search} THEN 600 ELSE 0 END)) IS NOT NULL"
+    columns = {"query": query, "time": "ts", "score": "score", "predicted": "pred", "actual": "label"}
+    workspace.config |= {"warehouse": warehouse.url, "monitors": {"m": {"predictions": columns, "notify": ["hook"]}}}
+    workspace.config["monitors"]["m"] |= SETTINGS
+    monkeypatch.setattr(patience, "PAGE_SECONDS", 6)
+    workspace.run(18)
+    [page] = hook.received
+    assert page["causes"] == [] and "evalcore explain m" in page["facts"]["Cause"] and kept(workspace, 18) == [None]
+    workspace.run(18)
+    assert len(hook.received) == 1 and kept(workspace, 18)[0]["causes"][0]["kind"] == "slice"
+
+
+def test_a_run_that_is_killed_in_the_search_still_owes_the_page(workspace, hook, rng, searches):
+    add(workspace, logged(rng, "slice"), notify=["hook"])
+    searches.failures = [Killed()]
+    with pytest.raises(Killed):
+        run(workspace, 20)
+    assert hook.received == []
+    run(workspace, 20)
+    assert ([each["reason"] for each in hook.received], len(searches)) == (["opened"], 1)
+
+
+def test_a_search_that_always_fails_fails_no_run_and_is_given_up(workspace, hook, rng, searches):
+    add(workspace, logged(rng, "slice"), notify=["hook"])
+    searches.failures = [ZeroDivisionError(), *[EvalcoreError("no")] * 9]
+    for _ in range(5):
+        workspace.run(20)
+    assert (len(hook.received), searches) == (1, [20, 600, 600])
+
+
+def test_many_pages_share_one_wait(workspace, hook, rng, searches, monkeypatch):
+    rows = logged(rng, "slice", days=18)
+    for name in "mn":
+        add(workspace, rows, name=name, notify=["hook"])
+    clock = iter(range(0, 10**6, 58))
+    monkeypatch.setattr(patience, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    workspace.run(18)
+    assert [len(each["causes"]) for each in hook.received] == [1, 0]
+    assert [each["causes"][0]["kind"] for each in kept(workspace, 18)] == ["slice", "slice"]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_earlier_cause_does_not_lead_later_news(workspace, hook, rng, searches, fails):
+    rows, later = logged(rng, "input", days=30), logged(rng, days=30)
+    rows["label"] = rows.label.where(rows.id < 14 * 500)  # the warning stands, as no label shows otherwise
+    later["label"] = later.label.mask(later.seller == "O'Brien", 1 - later.label)
+    rows[rows.id >= 18 * 500] = later[later.id >= 18 * 500]
+    add(workspace, rows, notify=["hook"])
+    workspace.run(18)
+    [warning] = hook.received
+    assert warning["summary"] == f"m: {warning['causes'][0]['summary']}" and warning["causes"][0]["share"] is None
+    searches.failures = [None, EvalcoreError("no")] if fails else []
+    workspace.run(19)
+    news = hook.received[-1]
+    assert (news["key"], news["reason"]) == (warning["key"], "escalated") and "amount" not in news["summary"]
+    assert [each["kind"] for each in news["causes"]][:1] == ([] if fails else ["slice"])
+
+
+def test_a_reminder_has_fresh_figures_and_a_quiet_run_searches_nothing(workspace, hook, rng, searches):
+    add(workspace, logged(rng, "slice"), notify=["hook"], remind_every="3d")
+    for on_day in (20, 21, 23):
+        workspace.run(on_day)
+    opened, reminder = hook.received
+    assert len(searches) == 2 and opened["causes"][0]["inside"] != reminder["causes"][0]["inside"]
+    assert reminder["summary"].count("the model is worse in") == 1
+
+
+def test_the_child_ends_at_its_deadline_and_reports_errors(workspace, rng):
+    add(workspace, logged(rng, per_day=5).drop(columns="score"))
+    workspace.config["monitors"]["m"]["predictions"]["score"] = "absent"
+    job, span = job_of(workspace, 20), (0, int(time.time()))
+    with pytest.raises(EvalcoreError, match="took longer than"):
+        worker.explain_within(0.05, job, span, [])
+    with pytest.raises(EvalcoreError, match="no column 'absent'"):
+        worker.explain_within(60, job, span, [])
+
+
+def test_an_incident_that_was_stored_without_a_cause_opens():
+    stored = {"key": "k", "kind": "model", "number": 1, "severity": "critical", "since": 0, "opened_at": 0}
+    incident = from_json(Incident, json.dumps(stored | {"clear_windows": 2}))
+    assert (incident.explanation, incident.search.attempts) == (None, 0)
