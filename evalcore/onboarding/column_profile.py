@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from evalcore.warehouse.relation import Relation, column_names, describe
 from evalcore.warehouse.session import connect
 from evalcore.warehouse.source_stats import value_counts
 
+COLUMNS_AT_ONCE = 250  # a file's conversion needs memory for each column, and has a fixed amount
 _SAMPLE_ROWS = 100_000
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"(?i)\d{{1,4}}([/.-])\d\d?\1\d{{2,4}}|\d{{8}}T|(\d+[ -])?({_MONTH})[a-z]*[ -]\d")
@@ -67,18 +68,30 @@ class ColumnProfile:
         if self.type in ("instant", "clock", "date"):
             return True
         if self.has_word(TIME) and self.numbers:
-            return min(filter(None, self.numbers), default=0) > 1e7  # 20260131, or a time since 1970; 0 is no time
-        return self.type == "text" and 2 * sum(bool(_DATE.match(str(each))) for each in self.sample) > len(self.sample)
+            return look_like_times(self.numbers)
+        return self.type == "text" and look_like_dates(self.sample)
+
+
+def look_like_times(numbers: Iterable[float]) -> bool:
+    return min(filter(None, numbers), default=0) > 1e7  # 20260131, or a time since 1970; 0 is no time
+
+
+def look_like_dates(texts: Collection[object]) -> bool:
+    return 2 * sum(bool(_DATE.match(str(each))) for each in texts) > len(texts)
 
 
 Profiles = Sequence[ColumnProfile]
 
 
 def profile_columns(url: SecretStr, source: Source) -> Profiles:
+    profiles = []
     with connect(url) as session:
         names = column_names(session, source)
-        relation = describe(session, source, {name: (name, "label") for name in names}, None)
-    return [ColumnProfile(name, url, relation) for name in names]
+        for start in range(0, len(names), COLUMNS_AT_ONCE):
+            some = names[start : start + COLUMNS_AT_ONCE]
+            relation = describe(session, source, {name: (name, "label") for name in some}, None)
+            profiles += [ColumnProfile(name, url, relation) for name in some]
+    return profiles
 
 
 def prefer(columns: Profiles, *tests: Callable[[ColumnProfile], object]) -> Profiles:

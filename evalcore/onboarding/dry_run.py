@@ -1,7 +1,9 @@
 """The part of `evalcore check` that reads a monitor's sources as a run would, and reports what they hold."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from pydantic import SecretStr
 
@@ -10,6 +12,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.config.sources import Source
 from evalcore.core.databases import WarehouseTimeoutError
 from evalcore.core.errors import listing
+from evalcore.core.features import FeatureKind
 from evalcore.core.formatting import counted, figure, percent, title
 from evalcore.core.names import ALL, LEFT_OUT, ROW_COUNTS
 from evalcore.job.aggregation.aggregates import pull_as_one
@@ -19,6 +22,7 @@ from evalcore.onboarding.check_report import CheckReport
 from evalcore.onboarding.suggest_window import replay_moment
 from evalcore.warehouse import source_stats
 from evalcore.warehouse.canonical_select import ScanRange
+from evalcore.warehouse.features import with_features
 from evalcore.warehouse.labels import LabelSource
 from evalcore.warehouse.relation import ColumnRoles, describe
 from evalcore.warehouse.resolved_sources import (
@@ -34,6 +38,7 @@ from evalcore.warehouse.session import FILES, Session, connect
 _RECENT_WINDOWS = 30
 _FEW_LABELS = 100
 _SEGMENT_SAMPLE = 100_000
+_MOST_LISTED = 40
 _SETTINGS_TO_CHECK = {
     "n_unknown_labels": "`classes`",
     "n_conflicting_labels": "`labels.time`",
@@ -53,6 +58,8 @@ class DryRun:
     classes: tuple[str, ...] | None = None
     summary: WindowSummary | None = None
     """The first rows that were measured, taken as one window."""
+    features: Mapping[str, FeatureKind] = field(default_factory=dict)
+    """Those that can be read."""
 
     def run(self, stored_baseline: str | None) -> None:
         """Check the columns and rows. `stored_baseline` is said in place of reading the baseline's rows.
@@ -68,6 +75,8 @@ class DryRun:
             # A statement that fails ends its transaction, so each step has a session of its own.
             with self.report.catch(but=WarehouseTimeoutError), sources.connect() as session:
                 step(session, sources)
+        with self.report.catch(but=WarehouseTimeoutError):
+            self._check_features(sources)
         if span:
             with self.report.catch(but=WarehouseTimeoutError):
                 self._check_recent_rows(sources, span)
@@ -125,6 +134,16 @@ class DryRun:
                     "Group them in a `query`, or choose a coarser column."
                 )
 
+    def _check_features(self, sources: ResolvedSources) -> None:
+        """Say which features are read as numbers and which as categories, and report those that cannot be read."""
+        resolved = with_features(sources)
+        self.features = resolved.features
+        for problem in resolved.unreadable_features.values():
+            self.report.problem(f"`features`: {problem}")
+        for kind in get_args(FeatureKind):
+            if names := [name for name, its_kind in resolved.features.items() if its_kind == kind]:
+                self.report.ok(f"{counted(len(names), f'{kind} feature')}: {listing(names, _MOST_LISTED)}")
+
     def _check_join(self, session: Session, sources: ResolvedSources) -> None:
         """Report whether any label matches a prediction. A table with no labels yet is no problem."""
         if sources.labels is None:
@@ -163,6 +182,9 @@ class DryRun:
             return
         if not period:
             sources = replace(resolve_baseline_sources(self.monitor, self.warehouse), time_column=None)
+            for name, problem in with_features(sources, self.features).unreadable_features.items():
+                if name in self.features:
+                    self.report.warning(f"baseline: '{name}' has nothing to be compared with, as {problem}")
         labelled = self._measure("baseline", sources, ScanRange(period or [], self.now if period else None))
         if labelled is not None and labelled < _FEW_LABELS:
             awaited = period and period[1] + self.monitor.delay > self.now

@@ -21,6 +21,7 @@ from evalcore.core.masking import escape_password, is_secret_parameter, keep_url
 from evalcore.onboarding.column_profile import profile_columns
 from evalcore.onboarding.settings_builder import Ask, SettingsBuilder, yaml_line
 from evalcore.onboarding.suggest_columns import suggest_columns
+from evalcore.onboarding.suggest_features import suggest_features
 from evalcore.onboarding.suggest_outputs import OutputSuggester
 from evalcore.onboarding.suggest_window import baseline_marks, suggest_window
 from evalcore.warehouse.resolved_sources import resolve_sources
@@ -101,6 +102,7 @@ def _suggest_settings(settings: SettingsBuilder, source: str, labels: str | None
         question = "When was the model healthy? Write it as {start: 2026-01-01, end: 2026-02-01}."
         settings.put("window", "day", "or hour, week, month, 15m")
         settings.put("baseline", UNDECIDED, f"{question} None is proposed: {obstacle}.")
+    suggest_features(settings, columns, url)
     return replay
 
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ from evalcore.warehouse.relation import find_column
 Ask = Callable[[str, Sequence[str]], str | None]
 """Puts a question and its possible answers to the user, and returns the answer if there is one."""
 
+_LINE = 110  # characters
 _FIRST_SECTIONS = ("kind", "predictions", "labels")
 _FIRST_KEYS = ["table", "file", "id", "time", "time_format", "timezone"]
 _FIRST_KEYS += ["score", "scores", "predicted", "threshold", "actual"]
@@ -31,6 +33,8 @@ class SettingsBuilder:
     ask: Ask
     values: dict[str, Any] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Sequence[str]] = field(default_factory=dict)
+    """The possible answers to each question that is still open."""
 
     def put(self, key: str, value: Any, comment: str = "") -> None:
         self.values[key], self.comments[key] = value, comment
@@ -42,6 +46,7 @@ class SettingsBuilder:
             return guess
         if (answer := self.given.get(key) or self.ask(question, options)) is None:
             self.put(key, UNDECIDED, f"{question} One of: {listing(options)}" if options else question)
+            self.options[key] = options
         else:
             self.put(key, answer)
         return answer
@@ -84,7 +89,20 @@ class SettingsBuilder:
 
 def yaml_line(key: str, value: Any, comment: str = "") -> str:
     text = f"{key}: {_inline_yaml(value)}"
+    if isinstance(value, list) and len(text + comment) > 2 * _LINE:
+        return _list_lines(key, value, comment)
     return f"{text:<34}  # {' '.join(printable(comment).split())}" if comment else text
+
+
+def _list_lines(key: str, values: list[Any], comment: str) -> str:
+    """Write a long list on several lines, below its comment."""
+    indent, lines = " " * (len(key) - len(key.lstrip())), [""]
+    for item in (f" {_inline_yaml(value)}," for value in values):
+        if lines[-1] and len(lines[-1] + item) > _LINE:
+            lines.append("")
+        lines[-1] += item
+    above = [f"{indent}# {line}" for line in textwrap.wrap(" ".join(printable(comment).split()), _LINE)]
+    return "\n".join([*above, f"{key}: [", *(f"{indent} {line}" for line in lines), f"{indent} ]"])
 
 
 def _inline_yaml(value: Any) -> str:
