@@ -82,7 +82,7 @@ def _input(cause: Cause) -> str:
 def _symptom(cause: Cause) -> str:
     shown, rows = cause.shown_by, _in_rows(cause.rows)
     if cause.symptom == "detached":
-        return "has its usual values, but they no longer predict the outcome, as if joined to the wrong rows"
+        return "has its usual values, but they no longer fit their rows, as after a wrong join"
     if cause.symptom == "missing":
         return f"is missing{rows}"
     if cause.symptom == "unseen":
@@ -100,7 +100,7 @@ def _symptom(cause: Cause) -> str:
 def _slice(cause: Cause, since: str) -> str:
     figures = f": {title(cause.metric or '')} is {_figures(cause.inside)}" if cause.inside else ""
     if not cause.where:
-        return f"the model is worse throughout {since}, and no input or slice stands out{figures}"
+        return f"the model is worse throughout {since}, and no slice stands out{figures}"
     size = f" ({percent(cause.rows.now)} of rows)" if cause.rows else ""
     figures += " there" if cause.inside else ""
     figures += f" and {_figures(cause.outside)} elsewhere" if cause.inside and cause.outside else ""

@@ -32,12 +32,12 @@ def broken(symptom, *shown_by, **figures):
             broken("shifted", ">=", (250.0,), rows=ROWS, median=Change(4.5, 450)),
             "x has shifted: its median is 450 (4.5 before), and it is >= 250 in 23% of rows",
         ),
-        (broken("detached"), "no longer predict the outcome"),
+        (broken("detached"), "no longer fit their rows"),
         (
             Cause("slice", (*CENTRAL, Condition("x", "is null")), rows=ROWS, **FIGURES),
             "region = central and x missing (23% of rows) since 6 May: ROC AUC is 0.600 (0.900 before) there and 0.800",
         ),
-        (Cause("slice", **FIGURES), "worse throughout since 6 May, and no input or slice stands out: ROC AUC is 0.600"),
+        (Cause("slice", **FIGURES), "worse throughout since 6 May, and no slice stands out: ROC AUC is 0.600"),
         (Cause("mix", CENTRAL, rows=Change(0.2, 0.7), **FIGURES), "are 70% of traffic (20% before) since 6 May"),
     ],
 )

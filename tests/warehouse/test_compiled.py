@@ -76,7 +76,7 @@ def test_the_sample(translated, rows, columns, monkeypatch):
     monkeypatch.setattr(sample, "MOST_ROWS", 60)
     monkeypatch.setattr(sample, "_MOST_ALIKE", 0)
     functions = {"farm_fingerprint(x)": "hash(x)", "xxhash64(x)": "hash(x)", "bitand(a, b)": "a & b"}
-    functions |= {"pmod(a, b)": "a % b", "strtol(x, base)": "('0x' || x)::BIGINT"}
+    functions |= {"pmod(a, b)": "a % b", "from_base(x, base)": "('0x' || x)::BIGINT"}
     translated.execute(*(f"CREATE MACRO {name} AS {body}" for name, body in functions.items()))
     source = Source(translated.url, monitor_of(translated.load(rows), columns, features=["id"]))
     found = sample.draw_sample(with_features(source.sources), source.scan_range, ("0", "1"))

@@ -1,5 +1,6 @@
 """An incident in words that can be acted on from a phone."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -130,6 +131,12 @@ def message_for(channel: Channel, told: Message | None, incident: Incident, reas
     return message.model_copy(update=changes)
 
 
+def without_guess(facts: Iterable[tuple[str, str]], incident: Incident) -> list[tuple[str, str]]:
+    """The facts, less the checks' guess at a cause from the scores alone, if one has been found."""
+    is_explained = bool(incident.explanation and incident.explanation.causes)
+    return [(label, text) for label, text in facts if not (is_explained and label == "Likely cause")]
+
+
 def with_explanation(message: Message, incident: Incident) -> Message:
     """The message about an open incident, led by its first cause. What is news to the channel stays the first fact."""
     command, explanation = f"evalcore explain {message.monitor}", incident.explanation
@@ -152,8 +159,7 @@ def with_explanation(message: Message, incident: Incident) -> Message:
             facts.append(("Further cause", cause.summary + share))
         facts += [("Advice", advice.summary)] if advice else []
         facts += [("Note", note) for note in explanation.notes[:1] if explanation.basis != "rows"]
-    # The checks' guess from the scores alone gives way to a cause that was found.
-    others = [each for each in message.facts if not (changes.get("causes") and each[0] == "Likely cause")]
+    others = without_guess(message.facts, incident)
     news = sum(label in _NEWS_LABELS.values() for label, _ in others)
     return message.model_copy(update=changes | {"facts": [*others[:news], *facts, *others[news:]]})
 
