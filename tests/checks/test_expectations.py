@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import yaml
 from great_expectations.expectations.expectation import (
     ColumnMapExpectation,
     ColumnPairMapExpectation,
@@ -15,7 +16,7 @@ from evalcore.config.monitor import Monitor, OwnExpectation
 from evalcore.core.errors import InputError
 from evalcore.quality import built_in, expectations, suite
 from support import simulation
-from support.docs import ROOT
+from support.docs import ROOT, blocks
 
 BETWEEN = "expect_column_values_to_be_between"
 FEATURES = ["amount", "geo.city", "device age"]
@@ -123,3 +124,12 @@ def test_an_unknown_column_gets_the_nearest(column, hint):
 
     with pytest.raises((InputError, ValidationError), match=re.escape(hint)):
         load_and_validate()
+
+
+def test_the_manuals_expectations_run(workspace, rng):
+    workspace.config |= yaml.safe_load(*blocks("docs/expectations.md", "yaml"))
+    rows = simulation.binary(rng, [200, 200])
+    workspace.save("payments", rows.assign(amount=1.5, **{"geo.city": np.where(rows.index < 350, "Oslo", None)}))
+    workspace.run(2)
+    [breach] = workspace.breaches(monitor="fraud").itertuples()
+    assert breach.detail.startswith("city is logged failed with geo.city.missing = 0.25. Expected: The geocoder")
