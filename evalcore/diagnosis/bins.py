@@ -15,6 +15,8 @@ from evalcore.metrics.arrays import Array, Floats, Mask
 _QUANTILES = 32
 MISSING, UNSEEN, RARE = 0, 1, 2
 """Every feature's first bin holds NULL. A categorical one then has two for the categories too rare to be named."""
+IS_NULL = 0
+"""The index of that condition among a feature's."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import ndtri, rel_entr
 
 from evalcore.core.causes import Condition
-from evalcore.diagnosis.bins import UNSEEN, BinnedFeature
+from evalcore.diagnosis.bins import IS_NULL, UNSEEN, BinnedFeature
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.metrics.arrays import Array, Floats
 
 _FALSE_DRIFT = 0.01
 _TESTS_PER_FEATURE = 30
 """A feature's conditions overlap so much that they count as about this many independent tests."""
+_WEEK = 7
 _MOST_WITNESSES = 40
 _MOST_REWEIGHTING, _LEAST_SUPPORT = 15.0, 0.85
 """Traffic that has only shifted is, for this share of its rows, the baseline's with no weight above the first."""
@@ -131,9 +132,15 @@ def find_drifts(comparison: Comparison) -> list[Drift]:
         if not feature.is_numeric:
             members = np.vstack([members, np.arange(feature.n_bins) == UNSEEN])
         sums = feature.grouped(comparison.weight, periods.index, len(periods)) @ members.T
-        z, _, first = periods.totals_of_sums(sums, sums, comparison.weight).greatest_rise()
+        totals = periods.totals_of_sums(sums, sums, comparison.weight)
+        z, _, first = totals.greatest_rise()
         if z >= critical_z:
             drifts.append(Drift(comparison.since(first), feature, first))
+        elif (
+            periods.first_current >= _WEEK
+            and totals.z(periods.first_current, may_come_and_go=True)[IS_NULL] >= critical_z
+        ):
+            drifts.append(Drift(comparison, feature, periods.first_current))  # outages on some days
     by_size = sorted(drifts, key=lambda drift: -drift.grown()[1])
     root = next((drift for drift in by_size if drift.is_traffic), None)
     return [drift for drift in drifts if not (root and drift.follows_from(root))]

@@ -57,26 +57,30 @@ class PeriodTotals:
     weight: Floats
     squared_weight: Floats
 
-    def z(self, first: int) -> Floats:
-        """For each value, the z score of its rise from the periods before `first` to those from it on."""
+    def z(self, first: int, may_come_and_go: bool = False) -> Floats:
+        """For each value, the z score of its rise from the periods before `first` to those from it on.
+
+        A fault that `may_come_and_go` makes the later periods differ, so only the earlier ones then show what is usual.
+        """
         is_late, used = np.arange(len(self.periods)) >= first, self.weight > 0
         sides = used & ~is_late, used & is_late
         if not all(side.any() for side in sides):
             return np.zeros(self.sums.shape[1])
         pooled = self._row_variance(used)
         scatter, expected, variance = (np.zeros(self.sums.shape[1]) for _ in range(3))
-        spread = concentration = 0.0
+        spread, concentration, degrees = 0.0, 0.0, 0
         for side in sides:
             share = self.weight[side] / self.weight[side].sum()
             sizes = self.weight[side] ** 2 / self.squared_weight[side]
             means, row_variance = self.sums[side] / self.weight[side, None], self._row_variance(side)
-            scatter += sizes @ (means - sizes @ means / sizes.sum()) ** 2
-            expected += (len(sizes) - 1) * row_variance
-            spread += sizes.sum() - (sizes**2).sum() / sizes.sum()
+            if side is sides[0] or not may_come_and_go:
+                scatter += sizes @ (means - sizes @ means / sizes.sum()) ** 2
+                expected += (len(sizes) - 1) * row_variance
+                spread += sizes.sum() - (sizes**2).sum() / sizes.sum()
+                degrees += len(sizes) - 1
             # Under the null hypothesis a side that happens to have no event has the variance of both.
             variance += np.maximum(row_variance, pooled) * (share**2 / sizes).sum()
             concentration += (share**2)[self.periods.starts[side] != 0].sum()  # undated rows are of many days
-        degrees = int(used.sum()) - 2
         if degrees:
             variance += np.maximum(scatter - expected, 0) / spread * concentration
         variance *= _FEW_PERIODS_INFLATION if degrees < _FEW_PERIODS else 1

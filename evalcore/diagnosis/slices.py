@@ -118,6 +118,9 @@ class SliceScan:
                 most, best = evidence.max(), feature.conditions[int(evidence.argmax())]
             gains = by_bin[1] - np.maximum(by_bin[0], 0) - _COST_OF_A_CATEGORY
             several = [at for at in feature.values if gains[at] > 0 and not feature.is_numeric]
+            if len(several) > 1:
+                is_large = dict(zip(feature.conditions, self._is_large(feature, rows), strict=True))
+                several = [at for at in several if is_large[Condition(feature.name, "in", (feature.values[at],))]]
             if len(several) > 1 and gains[several].sum() + _COST_OF_A_CATEGORY > most:
                 most = gains[several].sum() + _COST_OF_A_CATEGORY
                 best = Condition(feature.name, "in", tuple(feature.values[at] for at in several))

@@ -71,6 +71,13 @@ def test_a_missing_input_is_placed_and_dated(rng):
     assert (cause.rows.before, cause.rows.now) == (0, pytest.approx(is_lost[SIZE * 9 // 14 :].mean()))
 
 
+def test_an_input_that_is_missing_on_some_days_is_named(rng):
+    true = features(rng, SIZE)
+    logged = true.assign(amount=true.amount.mask((true.index * 14 // SIZE).isin([2, 9])))
+    [cause] = find_causes(baseline_of(rng, "binary"), without_labels(current_of(rng, "binary", true, logged)))
+    assert (cause.feature, cause.symptom, cause.rows.now) == ("amount", "missing", pytest.approx(1 / 7))
+
+
 @each_kind
 def test_a_slice_of_two_features_is_found_and_the_one_that_was_always_weak_is_not(rng, kind):
     current = current_of(rng, kind, features(rng, SIZE))
