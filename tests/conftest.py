@@ -42,6 +42,13 @@ def hook(workspace):
         yield receiver
 
 
+@pytest.fixture
+def patient(monkeypatch):
+    """A page waits for its cause however busy the machine is."""
+    for name in ("PAGE_SECONDS", "ALL_PAGES_SECONDS"):
+        monkeypatch.setattr(f"evalcore.job.explain.patience.{name}", 600)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     programs = Path(require_program("initdb", *debian_folders())).resolve().parent

@@ -41,6 +41,7 @@ def kept(workspace, on_day):
     return [each["problems"][0]["explanation"] for each in statuses]
 
 
+@pytest.mark.usefixtures("patient")
 def test_the_cause_leads_the_page_and_is_kept(workspace, hook, rng):
     add(workspace, logged(rng, "input"), notify=["hook"])
     said = workspace.run(20)
@@ -145,3 +146,13 @@ def test_an_incident_that_was_stored_without_a_cause_opens():
     stored = {"key": "k", "kind": "model", "number": 1, "severity": "critical", "since": 0, "opened_at": 0}
     incident = from_json(Incident, json.dumps(stored | {"clear_windows": 2}))
     assert (incident.explanation, incident.search.attempts) == (None, 0)
+
+
+def test_a_page_is_explained_from_stored_figures_once_the_baselines_rows_are_gone(workspace, hook, rng, searches):
+    rows = logged(rng, "slice")
+    add(workspace, rows, notify=["hook"], segments=["seller"], label_delay="0d")
+    workspace.run(14)
+    workspace.save("m", rows[14 * 500 :])
+    workspace.run(20)
+    [page] = hook.received
+    assert page["causes"][0]["where"] == "\"seller\" = 'O''Brien'" and "rows are gone" in page["facts"]["Note"]

@@ -16,7 +16,8 @@ from evalcore.job.explain import explain
 from evalcore.warehouse import sample
 from support.faults import FEATURES, add, logged
 from support.operations import add_with_labels, late_labels
-from support.simulation import day
+from support.simulation import START, day
+from support.warehouses import Warehouse
 
 RANGE = {"start": day(14), "end": day(24)}
 PER_DAY, LATE = 500, 14 * 500
@@ -152,6 +153,9 @@ def test_segments_are_searched_and_a_note_asks_for_features(workspace, rng):
     add(workspace, logged(rng, "slice"), features=None, segments=["seller"])
     result = explained(workspace)
     assert result.causes[0].where == "\"seller\" = 'O''Brien'" and "`features`" in result.notes[0]
+    del workspace.config["monitors"]["m"]["segments"]
+    result = explained(workspace)
+    assert [each.where for each in result.causes] == [None] and "`features`" in result.notes[0]
 
 
 @pytest.mark.parametrize("baseline", [None, {"counts": {"tp": 90, "fp": 10, "fn": 10, "tn": 90}}])
@@ -210,3 +214,36 @@ def test_a_feature_that_was_erased_from_the_baseline_or_dropped_is_explained_as_
         result = explained(workspace)
         assert (result.causes[0].feature, result.causes[0].symptom) == ("amount", "missing")
         assert "amount" in result.notes[0]
+
+
+@pytest.mark.parametrize("source", ["csv", "sqlite", "weights", "classes only", "hours"])
+def test_other_sources_and_settings(workspace, rng, monkeypatch, source):
+    monkeypatch.setattr(sample, "MOST_ROWS", 4000)
+    rows, options, since = logged(rng, "slice").assign(w=lambda rows: 1 + rows.id % 3), {}, "since 15 January"
+    add(workspace, rows.drop(columns="score") if source == "classes only" else rows)
+    monitor = workspace.config["monitors"]["m"]
+    if source == "csv":
+        rows.to_csv(workspace.folder / "m.csv", index=False)
+        monitor["predictions"] |= {"file": "m.csv", "id": None}
+    if source == "sqlite":
+        workspace.config["warehouse"] = f"sqlite:///{workspace.folder}/warehouse.db"
+        monitor["predictions"] |= {"file": None, "table": Warehouse(workspace.config["warehouse"]).load(rows)}
+    if source == "weights":
+        monitor["predictions"]["weight"] = "w"
+    if source == "hours":  # each day becomes an hour
+        workspace.save("m", rows.assign(ts=START + (rows.ts - START) / 24))
+        monitor |= {"window": "hour", "timezone": "Asia/Tokyo", "baseline": {"start": day(0), "end": f"{day(0)} 23:00"}}
+        options, since = {"start": f"{day(0)} 23:00", "end": None, "now": f"{day(1)} 12:30"}, "since 1 January 23:00"
+    cause = explained(workspace, **options).causes[0]
+    assert (cause.where, cause.estimated) == ("\"seller\" = 'O''Brien'", ("share",)) and since in cause.summary
+    if source == "weights":
+        own = rows[LATE:].query('seller == "O\'Brien"')
+        assert cause.inside.now == pytest.approx(roc_auc_score(own.label, own.score, sample_weight=own.w))
+
+
+def test_a_range_without_rows_or_without_usable_predictions(workspace, rng):
+    rows = logged(rng, per_day=50)
+    add(workspace, rows.assign(pred=rows.pred.where(rows.id < 14 * 50), score=rows.score.where(rows.id < 14 * 50)))
+    assert explained(workspace).causes == []
+    result = explained(workspace, start=day(40), end=day(41))
+    assert result.notes == ["There are no predictions in this range."] and result.to_frame().empty

@@ -209,6 +209,7 @@ def test_workers_with_new_disks_tell_a_broken_file_once(flows, tasks, server, sc
     assert [each["state"] for each in hook.received] == ["firing", "resolved"]
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_flow_pages_with_the_cause_and_the_manuals_task_explains(flows, script, workspace, hook, rng):
     faults.add(workspace, faults.logged(rng, "input"), name="fraud", notify=["hook"])
     [outcome] = flows.monitor_flow(workspace.write_config(), now=day(20))

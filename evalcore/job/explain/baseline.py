@@ -9,7 +9,6 @@ from evalcore.checks.summary import Baseline
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import WEEK
 from evalcore.core.errors import InputError
-from evalcore.job.aggregation.aggregates import pull_as_one
 from evalcore.job.aggregation.metric_tables import metric_context, pool_baseline
 from evalcore.job.explain.sides import Side, edges_of
 from evalcore.job.job import Job
@@ -104,8 +103,7 @@ def _is_intact(side: Side, baseline: BaselineInForce) -> bool:
     stored, monitor, edges = baseline.figures, baseline.monitor, side.scan_range.edges
     edges = [*edges[:1], *edges[-1:]]
     context = metric_context(monitor, side.classes, stored.score_references)
-    aggregates, _ = pull_as_one(side.sources, replace(side.scan_range, edges=edges), context, side.sample.total)
-    fresh = pool_baseline(monitor, "", aggregates, context, edges or [0, 0], waited=True)
+    fresh = pool_baseline(monitor, "", side.scan(edges, context), context, edges or [0, 0], waited=True)
     if stored.frozen and has_labels(stored):
         return agrees(stored, fresh, monitor)
     return not baseline_loss(stored, fresh, monitor).is_too_large

@@ -15,7 +15,6 @@ import sqlalchemy as sa
 from evalcore.core.causes import Cause, Change
 from evalcore.core.names import ALL
 from evalcore.core.spans import merged_spans
-from evalcore.job.aggregation.aggregates import pull_as_one
 from evalcore.job.aggregation.metric_tables import metric_context
 from evalcore.job.explain.sides import Side
 from evalcore.metrics.table import MetricTable
@@ -87,8 +86,7 @@ def split(side: Side, causes: Sequence[Cause], is_baseline: bool = False) -> lis
     cuts = sorted({edges[0], *(end for _, end in spans[-1:]), edges[-1]}) if edges else []
     context = metric_context(sources.monitor, side.classes)
     for index, part in enumerate(list(map(list, pairwise(cuts))) or [[]]):
-        scan_range = replace(side.scan_range, edges=part)
-        aggregates, _ = pull_as_one(split_by(sources, columns), scan_range, context, side.sample.total)
+        aggregates = side.scan(part, context, split_by(sources, columns))
         table = None if index else aggregates.metrics(context)
         for group, (name, value) in enumerate(aggregates.segments):
             if name in splits:

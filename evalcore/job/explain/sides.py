@@ -10,7 +10,9 @@ from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import Span
 from evalcore.core.features import FeatureKind
 from evalcore.diagnosis.rows import Rows
+from evalcore.job.aggregation.aggregates import WindowAggregates, pull_as_one
 from evalcore.job.windows.due import windows_covering
+from evalcore.metrics.context import MetricContext
 from evalcore.warehouse import source_stats
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.resolved_sources import ResolvedSources
@@ -52,6 +54,15 @@ class Side:
         """The sample, without the labels that may not be used."""
         rows = self.sample.rows
         return replace(rows, actual=np.where(np.array(self.labelled)[self.sample.windows], rows.actual, np.nan))
+
+    def scan(
+        self, edges: Sequence[int], context: MetricContext, sources: ResolvedSources | None = None
+    ) -> WindowAggregates:
+        """Scan all the rows between two edges as one window, of these sources or of the side's own."""
+        scan_range = replace(self.scan_range, edges=edges)
+        with self.sources.connect() as session:
+            [rows] = source_stats.window_sizes(session, self.sources, scan_range)
+        return pull_as_one(sources or self.sources, scan_range, context, rows)[0]
 
     def without(self, names: Collection[str]) -> "Side":
         """The side with these columns left out of the search."""

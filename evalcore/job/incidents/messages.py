@@ -146,11 +146,12 @@ def with_explanation(message: Message, incident: Incident) -> Message:
     else:
         causes, advice = explanation.causes, explanation.advice
         changes = {"causes": causes, "advice": advice}
-        facts = [("Cause", "None stands out from chance")] if explanation.basis and not causes else []
+        headline = incident.faults[0].finding.key if incident.faults else ""
+        has_no_cause = explanation.basis and not causes and not headline.startswith(f"{INPUT_CHECK} ")
+        facts = [("Cause", "None stands out from chance")] if has_no_cause else []
         for cause in causes[:1]:
             # The warning about this very input would only say the same again.
-            is_the_headline = [each.finding.key for each in incident.faults[:1]] == [f"{INPUT_CHECK} {cause.feature}"]
-            fall = "" if is_the_headline else f"; {incident.summary}"
+            fall = "" if headline == f"{INPUT_CHECK} {cause.feature}" else f"; {incident.summary}"
             changes["summary"] = f"{message.monitor}: {cause.summary}{fall}"
             facts += [("Cause", f"It accounts for {cause.share_in_words}")] if cause.share_in_words else []
             facts += [("Rows", cause.where)] if cause.where else []
