@@ -11,11 +11,13 @@ import numpy as np
 from evalcore.core.causes import Change, Share
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.outputs import Outputs
-from evalcore.metrics.arrays import Floats, Mask
+from evalcore.metrics.arrays import Floats, Groups, Mask
+from evalcore.metrics.intervals import Z
+from evalcore.metrics.sample import Entries
+from evalcore.metrics.scores import ScoreColumn
 
 Measured = tuple[float, Floats]
 """A metric's value under some weights, and each row's influence on it, which has a weighted mean of 0."""
-_Z_95 = 1.96
 
 
 def _mean_among(values: Floats, among: Floats, weight: Floats) -> Measured:
@@ -26,13 +28,9 @@ def _mean_among(values: Floats, among: Floats, weight: Floats) -> Measured:
 
 
 def _auc(score: Floats, actual: Floats, weight: Floats) -> Measured:
-    """ROC AUC, with DeLong's placements as the influence."""
-    rank = np.unique(score, return_inverse=True)[1]
-    positives, negatives = (np.bincount(rank, weight * each) for each in (actual, 1 - actual))
-    negatives_below = (negatives.cumsum() - negatives / 2) / negatives.sum()
-    positives_above = 1 - (positives.cumsum() - positives / 2) / positives.sum()
-    value, of_positives = _mean_among(negatives_below[rank], actual, weight)
-    return value, of_positives + _mean_among(positives_above[rank], 1 - actual, weight)[1]
+    classes = actual.astype(np.intp)
+    column = ScoreColumn(Entries(Groups.of_sizes([len(score)]), classes, classes, score, None, weight, weight**2), 1)
+    return float(column.labelled.ranking.auc[0]), column.auc_influence() * weight.sum()
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ class Fall:
         left, influence = _difference(self.metric, repaired.outputs, repaired.before, now)
         ratio = left / self.size
         influence = (influence - ratio * self.influence) / self.size
-        margin = _Z_95 * np.sqrt(max((influence**2).sum(), (repaired.periods.sums(influence) ** 2).sum()))
+        margin = Z * np.sqrt(max((influence**2).sum(), (repaired.periods.sums(influence) ** 2).sum()))
         return Share(*np.nan_to_num(1 - ratio + np.array([0, -margin, margin])).clip(0, 1).tolist())
 
     def share_of_rows(self, rows: Mask) -> Share:
