@@ -1,7 +1,8 @@
 """The symptoms of a broken input, each as a share of a window's rows, and how they are put into words.
 
 The first three say what is wrong: values that are missing, that the baseline never had, or that are 0, the commonest
-default. Each bin is one more, because another unit or another default crowds the rows into one of them.
+default. The next two are forms of those that no unusual day explains: a window with no value at all, and one whose mean
+lies far outside the range. Each bin is one more, because another unit or default crowds the rows into one of them.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from evalcore.detection import parameters
 from evalcore.detection.rolling import lag
 from evalcore.metrics.arrays import Floats
 
-MISSING, OUTSIDE, ZERO, FIRST_BIN = range(4)
+MISSING, OUTSIDE, ZERO, EMPTY, FAR, FIRST_BIN = range(6)
 
 
 @dataclass(frozen=True)
@@ -31,42 +32,59 @@ class Symptoms:
         table = np.full((len(windows), 1 + FIRST_BIN + len(reference.counts)), np.nan)
         for row, each in zip(table, windows, strict=True):
             if each and each.rows and each.layout == reference.layout:
-                row[:] = each.rows, each.missing, each.outside, each.zeros, *each.counts
-            elif each and each.rows:
-                row[:2] = each.rows, each.missing
+                row[1 + OUTSIDE], row[1 + ZERO], row[1 + FIRST_BIN :] = each.outside, each.zeros, each.counts
+                row[1 + FAR] = each.outside * _is_far(each.mean, reference)
+            if each and each.rows:
+                row[0], row[1 + MISSING] = each.rows, each.missing
+                by_chance = (reference.missing / reference.rows) ** each.rows
+                row[1 + EMPTY] = each.rows * (not each.present and by_chance < parameters.EMPTY_WINDOW_P)
         return cls(table[:, 1:], table[:, 0])
 
     @property
     def shares(self) -> Floats:
         return self.counts / self.rows[:, None]
 
-    def _mix(self) -> tuple[Floats, Floats]:
-        """Each window's shares of the bins and of missing values, and the chance that two rows differ in them."""
-        mix = np.delete(self.shares, [OUTSIDE, ZERO], axis=1)
-        return mix, (1 - (mix**2).sum(1)) * self.rows / (self.rows - 1)
+    def _disagreement(self, is_ordered: bool) -> tuple[Floats, Floats]:
+        """Each window's shares of some sets of rows, and the chance that such a set has only one of two of its rows.
 
-    def correlation(self, reference: FeatureReference) -> float:
-        """The intraclass correlation in the baseline's windows, by which a window counts as fewer rows than it has.
+        The sets are the bins or, if they are ordered, all that lie below each edge. The chances are summed over them.
+        """
+        present = self.counts[:, FIRST_BIN:].sum(1)
+        shares = self.counts[:, FIRST_BIN:] / present[:, None]
+        shares = shares.cumsum(1) if is_ordered else shares
+        return shares, 2 * (shares * (1 - shares)).sum(1) * present / (present - 1)
+
+    def correlation(self, is_ordered: bool) -> float:
+        """The intraclass correlation of these windows' rows, by which a window counts as fewer rows than it has.
 
         It is 0 if rows are independent, and 1 for a feature that all rows of a window share, such as the weekday.
         """
-        differ_within = self._mix()[1]
-        differ = 1 - (np.delete(usual_shares(reference), [OUTSIDE, ZERO]) ** 2).sum()
-        within = np.nansum(differ_within * self.rows) / self.rows[np.isfinite(differ_within)].sum()
-        return float(np.nan_to_num(1 - within / differ).clip(0, 1))
+        shares, within = self._disagreement(is_ordered)
+        weight = np.where(np.isfinite(within), self.rows, 0)
+        pooled, within = (np.nan_to_num(each.T) @ weight / weight.sum() for each in (shares, within))
+        return float(np.nan_to_num(1 - within / (2 * (pooled * (1 - pooled)).sum())).clip(0, 1))
 
-    def recent_correlations(self) -> Floats:
+    def recent_correlations(self, is_ordered: bool) -> Floats:
         """The same for each window, as the median over the steps between earlier ones; NaN where those are too few."""
-        mix, differ_within = self._mix()
-        steps = 1 - (differ_within + lag(differ_within, 1)) / 2 / (1 - (mix * lag(mix, 1)).sum(1))
+        shares, within = self._disagreement(is_ordered)
+        across = (shares + lag(shares, 1) - 2 * shares * lag(shares, 1)).sum(1)
+        steps = 1 - (within + lag(within, 1)) / 2 / across
         earlier = np.sort([lag(steps, age) for age in range(1, parameters.CORRELATION_STEPS + 1)], axis=0)
         known = np.isfinite(earlier).sum(0)
         median: Floats = earlier[known // 2, np.arange(len(steps))].clip(0, 1)
         return np.where(known >= parameters.MIN_CORRELATION_STEPS, median, np.nan)
 
 
+def _is_far(mean: float | None, reference: FeatureReference) -> bool:
+    """Whether a mean is further outside the baseline's range than that is wide."""
+    if mean is None or reference.low is None or reference.high is None:
+        return False
+    return max(reference.low - mean, mean - reference.high) > reference.high - reference.low
+
+
 def usual_shares(reference: FeatureReference) -> Floats:
-    shares: Floats = np.array([reference.missing, 0, reference.zeros, *reference.counts]) / reference.rows
+    counts = reference.missing, 0, reference.zeros, reference.missing, 0, *reference.counts
+    shares: Floats = np.array(counts) / reference.rows
     return shares
 
 
@@ -76,10 +94,12 @@ def least_rises(reference: FeatureReference) -> Floats:
     taken_over = np.where(
         usual < parameters.UNHEARD_OF_SHARE, parameters.MIN_BROKEN_SHARE, parameters.MIN_CROWDED_SHARE
     )
-    taken_over[MISSING] = parameters.MIN_BROKEN_SHARE
+    taken_over[MISSING] = np.clip(
+        parameters.USUAL_ALLOWANCE * usual[MISSING], parameters.MIN_BROKEN_SHARE, taken_over[MISSING]
+    )
     # As many new rows have an unseen category as old ones had a category of their own (Good and Turing).
-    taken_over[OUTSIDE] += parameters.UNSEEN_ALLOWANCE * reference.singletons / reference.rows
-    taken_over[FIRST_BIN:] = parameters.MIN_CROWDED_SHARE
+    taken_over[OUTSIDE] += parameters.USUAL_ALLOWANCE * reference.singletons / reference.rows
+    taken_over[EMPTY:] = parameters.MIN_CROWDED_SHARE
     rises: Floats = np.maximum(taken_over, parameters.MIN_INPUT_HARM / (reference.importance or np.nan)) * (1 - usual)
     return rises
 
@@ -89,6 +109,7 @@ def describe(name: str, reference: FeatureReference, symptom: int, windows: Sequ
     latest, symptoms = windows[-1], Symptoms.of(windows, reference)
     if latest.kind is None:
         return f"{name} cannot be read: {str(latest.problem).rstrip('.')}"
+    symptom = {EMPTY: MISSING, FAR: OUTSIDE}.get(symptom, symptom)
     share, usual = symptoms.counts[:, symptom].sum() / symptoms.rows.sum(), usual_shares(reference)[symptom]
     text = f"{name} {_condition(reference, symptom)} in {percent(share)} of rows"
     text += "" if symptom == OUTSIDE else f" ({percent(usual)} in the baseline)"

@@ -13,7 +13,17 @@ from scipy.special import ndtr, ndtri
 from evalcore.checks.comparison import budget_per_weight, effective_tests, near_breach_level
 from evalcore.checks.features import FeatureReference
 from evalcore.checks.findings import Candidate, CheckGroup
-from evalcore.checks.input_symptoms import FIRST_BIN, Symptoms, describe, least_rises, usual_shares
+from evalcore.checks.input_symptoms import (
+    EMPTY,
+    FAR,
+    FIRST_BIN,
+    MISSING,
+    OUTSIDE,
+    Symptoms,
+    describe,
+    least_rises,
+    usual_shares,
+)
 from evalcore.checks.label_maturity import Eligibility
 from evalcore.checks.policy import AlertPolicy, pool_spans
 from evalcore.checks.summary import Baseline, WindowSummary
@@ -160,18 +170,26 @@ def _test_inputs(
 ) -> tuple[Reference, Floats, Floats]:
     """The fitted baseline, and the windows' values and sizes, with a series for each tested symptom.
 
-    The baseline's windows have no value outside it, and may have none that is missing, so the spread of those shares
-    says nothing. How alike the rows of one window are in the feature as a whole does, and scales the sampling variance.
+    The baseline's windows have no value outside it, and may have few in one bin, so the spread of those shares says
+    little. How alike the rows of one window are in the feature as a whole says more, and scales the sampling variance.
     """
     usual, size = usual_shares(reference)[tested], np.full(len(tested), float(reference.rows))
     variance = test.variance_function.variance(test.variance_function.off_bounds(usual, size)) / size
-    values, sizes, dated = now.shares[:, tested], now.rows, before.rows[before.rows > 1]
-    if len(dated) >= parameters.UNDATED_WINDOWS:
-        variance *= 1 + ((dated**2).sum() / dated.sum() - 1) * before.correlation(reference)
+    values, sizes, dated = now.shares[:, tested], now.rows[:, None], before.rows[before.rows > 1]
+    is_dated, gaps = len(dated) >= parameters.UNDATED_WINDOWS, reference.missing / reference.rows
+    is_ordered = (tested == OUTSIDE) & (reference.kind == "numeric")
+    # Rare gaps may come a window at a time. Common ones show their own spread in the baseline's windows.
+    gaps_cluster = 0 < gaps < (parameters.UNHEARD_OF_SHARE if is_dated else 1)
+    is_clustered = np.where(tested == MISSING, gaps_cluster, ~np.isin(tested, (EMPTY, FAR)))
+    if is_dated:
+        correlation = np.where(is_ordered, before.correlation(True), before.correlation(False))
+        variance *= 1 + ((dated**2).sum() / dated.sum() - 1) * correlation * is_clustered
     else:
-        correlations = now.recent_correlations()
-        values = np.where(np.isnan(correlations)[:, None] & (tested >= FIRST_BIN), np.nan, values)
-        sizes = sizes / (1 + (sizes - 1) * np.nan_to_num(correlations, nan=parameters.PRIOR_CORRELATION))
+        recent = np.where(is_ordered, *[now.recent_correlations(ordered)[:, None] for ordered in (True, False)])
+        values = np.where(np.isnan(recent) & (usual >= parameters.UNHEARD_OF_SHARE) & is_clustered, np.nan, values)
+        sizes = sizes / (1 + (sizes - 1) * np.nan_to_num(recent, nan=parameters.PRIOR_CORRELATION) * is_clustered)
+        # Counted in parts of a row, since the test does not judge a window that is worth only a few rows.
+        sizes, variance = sizes * parameters.MIN_SIZE, variance * parameters.MIN_SIZE
     each = np.ones(len(tested))
     fitted = fit_reference(test, usual, size, variance, before.shares[:, tested], before.rows[:, None] * each)
-    return replace(fitted, min_effect=least_rises(reference)[tested]), values, sizes[:, None] * each
+    return replace(fitted, min_effect=least_rises(reference)[tested]), values, sizes * each

@@ -94,16 +94,15 @@ PRIOR_RATE_VARIANCE = 0.25  # the guess at the squared relative variation of the
 # Broken inputs. A symptom "takes over" a part of the rows that did not have it.
 INPUT_WEIGHT = 0.5  # the check's budget weight, on the scale of `Kind.pages`
 MIN_INPUT_HARM = 0.005  # that part times the feature's importance must reach this
-MIN_BROKEN_SHARE = 0.02  # that part must reach this, for missing values and for a symptom that was unheard of ...
+MIN_BROKEN_SHARE = 0.02  # that part must reach this, for a symptom that was unheard of ...
 UNHEARD_OF_SHARE = 0.01  # ... which means that the baseline had it in fewer rows than this
 MIN_CROWDED_SHARE = 0.35  # the same for any other: a normal variable that drifts by one standard deviation stays below
-UNSEEN_ALLOWANCE = 2  # unseen categories get room for this many times the share that chance would bring
+USUAL_ALLOWANCE = 2  # missing and unseen values must also take over this many times the share that is usual for them
+EMPTY_WINDOW_P = 1e-6  # a window with no value at all is a symptom of its own if chance makes that this unlikely
 INPUT_PRIOR_EFFECT = (0.0, 0.5)  # scales the first guess at the variance between windows
 PRIOR_CORRELATION = 0.02  # the first guess at how alike the rows of one window are, for a baseline with no times ...
-MIN_CORRELATION_STEPS, CORRELATION_STEPS = (
-    2,
-    15,
-)  # ... until there are so many steps between windows, of the latest so many
+MIN_CORRELATION_STEPS = 3  # ... until there are this many steps between windows to learn it from
+CORRELATION_STEPS = 15  # the latest steps that it is learned from
 
 # Data checks
 DATA_TESTS = 3  # the data checks share their budget as this many independent tests

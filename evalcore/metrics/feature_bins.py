@@ -58,7 +58,7 @@ def blurred_range(values: Floats, lowest: float, highest: float) -> tuple[float,
         if extreme == median or may_be_named(int((values == extreme).sum()), len(values)):
             ends.append(extreme)
             continue
-        digits = -math.floor(math.log10(min(abs(extreme - median), 1e307)))
+        digits = -math.floor(math.log10(np.clip(abs(extreme - median), 1e-300, 1e307)))
         step = 10.0**-digits
         end = round(outward * (math.floor(outward * extreme / step) + 1) * step, digits)
         ends.append(0.0 if end * outward > 0 >= extreme * outward else end)  # values of one sign keep to it

@@ -28,6 +28,8 @@ Role = Literal["time", "number", "label", "id", "text", "feature", "numeric feat
 """What a column is used for, which decides how its text is parsed."""
 
 _SAMPLE_ROWS = 10_000
+_COLUMNS_AT_ONCE = 50  # the first rows of hundreds of features would not fit in memory
+_NARROW_COLUMNS, _GROUP_ROWS, _DICTIONARY_BYTES = 16, 122_880, 2**20  # the last two are DuckDB's defaults
 _REMEDIES = {
     "not utf-8 encoded": "Save the file as 'CSV UTF-8'.",
     "unterminated quote": 'Close the quote, and write a quote inside a value as "".',
@@ -86,6 +88,15 @@ def _as_input_errors(pattern: str) -> Iterator[None]:
         raise InputError(f"cannot read {file[1] if file else pattern}: {cause[:800]} {remedy}".strip()) from None
 
 
+def _copy_options(n_columns: int) -> str:
+    """The writer holds a row group and a dictionary for each column, so the wider a copy is, the smaller those are."""
+    share = min(_NARROW_COLUMNS / n_columns, 1)
+    return (
+        f"FORMAT parquet, COMPRESSION uncompressed, USE_TMP_FILE false, ROW_GROUP_SIZE {int(_GROUP_ROWS * share)}, "
+        f"STRING_DICTIONARY_PAGE_SIZE_LIMIT {int(_DICTIONARY_BYTES * share)}"
+    )
+
+
 @lru_cache(maxsize=32)
 def _tables(files: Files) -> list[FileTable]:
     tables: list[FileTable] = files.format.read(files.paths)
@@ -116,22 +127,30 @@ class _Conversion:
         """Choose the parsers on the first rows, so that a clean file is read once. If they fail, choose on all rows."""
         table, rows = self.tables[0], f"({' UNION ALL '.join(map(self._select, self.tables))})"
 
-        def copy(sample: str) -> Sequence[str]:
-            parsers = {identifier(name): self._parser(connection, sample, name) for name in self.roles}
+        def on_first_rows() -> Iterator[str]:
+            for start in range(0, len(self.roles), _COLUMNS_AT_ONCE):
+                names = list(self.roles)[start : start + _COLUMNS_AT_ONCE]
+                some = ", ".join(map(identifier, names))
+                connection.execute(
+                    f"CREATE OR REPLACE TEMP TABLE head AS SELECT {some} FROM {rows} LIMIT {_SAMPLE_ROWS}"
+                )
+                yield from (self._parser(connection, "head", name) for name in names)
+
+        def copy(chosen: Iterator[str]) -> Sequence[str]:
+            parsers = dict(zip(map(identifier, self.roles), chosen, strict=True))
             own_columns = [identifier(field.name) == field.sql for field in self._fields(table)]
             if self._is_one_parquet_table and all(own_columns) and list(parsers) == list(parsers.values()):
                 return table.paths
             logger.info("Converting %s to Parquet", self.pattern)
             columns = ", ".join(f"{parser} AS {name}" for name, parser in parsers.items())
-            options = "FORMAT parquet, COMPRESSION uncompressed, USE_TMP_FILE false"
+            options = _copy_options(len(parsers))
             connection.execute(f"COPY (SELECT {columns} FROM {rows}) TO {literal(str(target))} ({options})")
             return [str(target)]
 
         with connect() as connection:
-            connection.execute(f"CREATE TEMP TABLE head AS FROM {rows} LIMIT {_SAMPLE_ROWS}")
             with suppress(InputError, duckdb.InvalidInputException):
-                return copy("head")
-            return copy(rows)
+                return copy(on_first_rows())
+            return copy(self._parser(connection, rows, name) for name in self.roles)
 
     @property
     def _is_one_parquet_table(self) -> bool:

@@ -42,10 +42,11 @@ class Column:
         rows = self.connection.execute(f"SELECT {self.text} FROM {self.relation} WHERE {where} LIMIT 1").fetchall()
         return rows[0][0] if rows else None
 
-    def count(self, condition: str = "true") -> int:
-        """Count the values that are not missing and meet the condition."""
-        where = f"CASE WHEN {condition} THEN {self._is_present} END"
-        return int(self.connection.execute(f"SELECT count(*) FROM {self.relation} WHERE {where}").fetchall()[0][0])
+    def counts(self, *conditions: str) -> list[int]:
+        """Count for each condition the values that meet it and are not missing."""
+        counted = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
+        [counts] = self.connection.execute(f"SELECT {counted} FROM {self.relation} WHERE {self._is_present}").fetchall()
+        return list(counts)
 
     def first_unread(self, *parsers: str) -> str | None:
         """Return the first value that none of the parsers can read."""
@@ -115,14 +116,18 @@ def feature_parser(column: Column, may_have_decimal_commas: bool, is_numeric: bo
 
     A broken input must not stop a run, so a value that is not a number is read as missing. A leading zero marks a code.
     """
-    if column.first() is None and not is_numeric:
-        return column.choose_parser([["NULL::DOUBLE"]], unknown="")  # a value in a later row makes it choose again
     plain, (point, comma) = _number_parsers(column)
-    parsers = [comma, point] if may_have_decimal_commas else [plain, point, comma]
-    codes = column.count(rf"regexp_matches({column.text}, '^ *0\d')")
-    read = [column.count(f"({parser}) IS NOT NULL") for parser in parsers]
-    if is_numeric or (not codes and max(read) >= _LEAST_NUMERIC_SHARE * column.count()):
-        return parsers[read.index(max(read))]
+    usual, *others = [comma, point] if may_have_decimal_commas else [plain, point, comma]
+    n_values, n_codes, n_read = column.counts(
+        "true", rf"regexp_matches({column.text}, '^ *0\d')", f"({usual}) IS NOT NULL"
+    )
+    if not (n_values or is_numeric):
+        return column.choose_parser([["NULL::DOUBLE"]], unknown="")  # a value in a later row makes it choose again
+    read = {usual: n_read}
+    if n_read < n_values:
+        read |= zip(others, column.counts(*(f"({parser}) IS NOT NULL" for parser in others)), strict=True)
+    if is_numeric or (not n_codes and max(read.values()) >= _LEAST_NUMERIC_SHARE * n_values):
+        return max(read, key=read.__getitem__)
     return f"nullif({column.text}, '')"
 
 

@@ -6,8 +6,10 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.spatial.distance import jensenshannon
 
+from support.docs import blocks
 from support.features import FEATURES, inputs, scored, since
 from support.operations import FORTNIGHT, backfill, on_day, run, states
 from support.simulation import day
@@ -113,6 +115,23 @@ def test_a_feature_that_is_the_same_all_day_is_not_stuck(workspace, rows, is_dat
     assert workspace.statuses("inputs") == ["ok"] * 8
 
 
+@pytest.mark.parametrize("factor", [100, np.nan])
+def test_a_feature_that_is_the_same_all_day_can_still_break(workspace, rows, factor):
+    rows = scored(rows.assign(age=(20 + 8.0 * rows.ts.dt.day_of_week).mask(rows.id % 400 < rows.ts.dt.day % 4 * 80)))
+    add(workspace, changed(rows, 15, age=rows.age * factor))
+    run(workspace, 16)
+    assert workspace.statuses("inputs") == ["ok", "breach"]
+
+
+@pytest.mark.parametrize(("value", "windows"), [(np.nan, 1), (-1, 1), (20, 2)])
+def test_a_baseline_with_no_times_serves_too(workspace, rows, value, windows):
+    rows = scored(changed(rows, 18, age=rows.age.mask(rows.id % 3 > 0, value)))
+    add(workspace, rows, baseline={"file": workspace.save("holdout", rows[:5600].drop(columns="ts"))}, start=day(14))
+    run(workspace, 18 + windows)
+    statuses = workspace.statuses("inputs")
+    assert (statuses[:4], statuses[-1]) == (["ok"] * 4, "breach")
+
+
 def test_labels_that_show_no_harm_end_the_warning(workspace, hook, rows):
     rows = changed(scored(rows), 15, amount=np.nan)  # only the log is broken
     add(workspace, rows, notify=["hook"])
@@ -209,6 +228,18 @@ def test_daily_text_files_whose_columns_change(workspace, rows):
     assert list(last.kind[["amount", "zip"]]) == ["numeric", "categorical"]
 
 
+def test_the_kinds_in_a_text_file(workspace, rows, monkeypatch):
+    monkeypatch.setattr("evalcore.sources.conversion._SAMPLE_ROWS", 100)
+    odd = {"commas": "1,5", "late": rows.shop.where(rows.id > 200), "flag": True, "typo": np.where(rows.id, "2", "two")}
+    scored(rows.assign(**odd))[:400].to_csv(workspace.folder / "m.csv", index=False, sep=";", decimal=",")
+    add(workspace, rows, features=list(odd), baseline=None)
+    workspace.config["monitors"]["m"]["predictions"]["file"] = "m.csv"
+    run(workspace, 1)
+    found = workspace.table("features")
+    assert list(found.kind) == ["numeric", "categorical", "categorical", "numeric"]
+    assert (list(found["mean"].dropna()), list(found.missing * 400)) == ([1.5, 2], pytest.approx([0, 201, 0, 1]))
+
+
 def test_no_rare_value_is_stored_and_rare_categories_are_told_from_unseen_ones(workspace, rows):
     rows.loc[[5, 14 * 400, 15 * 400], "shop"], rows.loc[14 * 400 + 1, "shop"] = "alice@example.com", "bob@example.com"
     rows.loc[[6, 7, 16 * 400], "amount"] = 987654.321, 0.000123456, 555444.333
@@ -246,6 +277,23 @@ def test_batches_do_not_change_the_results(workspace, other, rows, batches_of):
         run(each, 22)
     assert "breach" in workspace.statuses("inputs")
     assert_same_results(workspace, other)
+
+
+def test_the_settings_on_the_features_page_run(workspace, rows):
+    workspace.config |= yaml.safe_load(*blocks("docs/features.md", "yaml"))
+    workspace.save("payments", scored(rows))
+    workspace.run(15)
+    assert list(workspace.read("features").feature) == ["amount", "age", "shop"]
+
+
+def test_hundreds_of_features_in_a_text_file(workspace, rows):
+    wide = pd.DataFrame({f"x{index}": rows.age[:40] + index if index % 5 else "a" for index in range(1, 501)})
+    scored(rows[:40]).join(wide).to_csv(workspace.folder / "wide.csv", index=False)
+    add(workspace, rows, features=list(wide), baseline=None)
+    workspace.config["monitors"]["m"]["predictions"]["file"] = "wide.csv"
+    run(workspace, 1)
+    assert list(workspace.table("features")["mean"].dropna()) == pytest.approx(list(wide.mean(numeric_only=True)))
+    assert workspace.statuses("inputs") == ["unknown"]
 
 
 def test_too_many_features_are_refused(workspace, rows):
