@@ -84,16 +84,16 @@ class Column:
         return self.error_type(f"{place}column '{self.name}' holds {value[:80]!r}, {problem}")
 
 
-def _number_parsers(column: Column) -> tuple[str, list[str]]:
+def _number_parsers(text: str) -> tuple[str, list[str]]:
     """The parser of plain numbers, and those for a decimal point and a decimal comma with thousands separators."""
 
     def with_marks(decimal: str, thousands: str) -> str:
         group = f"[{thousands} \u00a0\u202f]"
         number = rf"(?i) *[+-]?((\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)([{decimal}]\d*)?(e[+-]?\d+)?|inf|infinity) *"
-        digits = f"replace(regexp_replace({column.text}, '{group}', '', 'g'), ',', '.')"
-        return f"CASE WHEN regexp_full_match({column.text}, '{number}') THEN try_cast({digits} AS DOUBLE) END"
+        digits = f"replace(regexp_replace({text}, '{group}', '', 'g'), ',', '.')"
+        return f"CASE WHEN regexp_full_match({text}, '{number}') THEN try_cast({digits} AS DOUBLE) END"
 
-    plain = f"nullif(try_cast({column.text} AS DOUBLE), 'nan')"
+    plain = f"nullif(try_cast({text} AS DOUBLE), 'nan')"
     return plain, [f"coalesce({plain}, {with_marks('.', ',')})", with_marks(",", ".")]
 
 
@@ -101,7 +101,7 @@ def number_parser(column: Column, may_have_decimal_commas: bool) -> str:
     """Parse numbers as DOUBLE, with decimal points or decimal commas, and with or without thousands separators."""
     if column.is_numeric or column.type == "BOOLEAN":
         return column.sql
-    plain, either_mark = _number_parsers(column)
+    plain, either_mark = _number_parsers(column.text)
     return column.choose_parser(
         [either_mark] if may_have_decimal_commas else [[plain], either_mark],
         unknown="which is not a number. Correct it, or leave the cell empty.",
@@ -116,8 +116,11 @@ def feature_parser(column: Column, may_have_decimal_commas: bool, is_numeric: bo
 
     A broken input must not stop a run, so a value that is not a number is read as missing. A leading zero marks a code.
     """
-    plain, (point, comma) = _number_parsers(column)
+    plain, (point, comma) = _number_parsers(column.text)
     usual, *others = [comma, point] if may_have_decimal_commas else [plain, point, comma]
+    # As reports write a negative number: with a true minus sign, in brackets, or with the sign last.
+    signed = rf"regexp_replace(replace(trim({column.text}), chr(8722), '-'), '^\((.+)\)$|^(.+)-$', '-\1\2')"
+    others += _number_parsers(signed)[1][:: -1 if may_have_decimal_commas else 1]
     n_values, n_codes, n_read = column.counts(
         "true", rf"regexp_matches({column.text}, '^ *0\d')", f"({usual}) IS NOT NULL"
     )

@@ -94,7 +94,9 @@ def test_a_broken_input_warns_before_any_label_and_recovers(workspace, hook, row
     assert hook.received == []
     run(workspace, 17)
     [message] = hook.received
-    assert (message["severity"], text in message["summary"], "-model-" in message["key"]) == ("warning", True, True)
+    assert (message["severity"], message["kind"]) == ("warning", "model")
+    assert text.split()[0] in message["summary"]
+    assert text in workspace.table("checks", check_name="inputs").detail[2]
     run(workspace, 22)
     assert states(hook) == ["firing", "resolved"]
 
@@ -231,13 +233,14 @@ def test_daily_text_files_whose_columns_change(workspace, rows):
 def test_the_kinds_in_a_text_file(workspace, rows, monkeypatch):
     monkeypatch.setattr("evalcore.sources.conversion._SAMPLE_ROWS", 100)
     odd = {"commas": "1,5", "late": rows.shop.where(rows.id > 200), "flag": True, "typo": np.where(rows.id, "2", "two")}
+    odd["signs"] = np.resize(["(2)", "2-", "\u22122", "2"], len(rows))
     scored(rows.assign(**odd))[:400].to_csv(workspace.folder / "m.csv", index=False, sep=";", decimal=",")
     add(workspace, rows, features=list(odd), baseline=None)
     workspace.config["monitors"]["m"]["predictions"]["file"] = "m.csv"
     run(workspace, 1)
     found = workspace.table("features")
-    assert list(found.kind) == ["numeric", "categorical", "categorical", "numeric"]
-    assert (list(found["mean"].dropna()), list(found.missing * 400)) == ([1.5, 2], pytest.approx([0, 201, 0, 1]))
+    assert list(found.kind) == ["numeric", "categorical", "categorical", "numeric", "numeric"]
+    assert (list(found["mean"].dropna()), list(found.missing * 400)) == ([1.5, 2, -1], pytest.approx([0, 201, 0, 1, 0]))
 
 
 def test_no_rare_value_is_stored_and_rare_categories_are_told_from_unseen_ones(workspace, rows):
