@@ -4,9 +4,13 @@ LEAST_NAMED_ROWS, LEAST_NAMED_SHARE = 20, 0.01
 SIGNIFICANT_DIGITS = 3
 
 
+def least_named_rows(total: float) -> float:
+    """How many of `total` rows must have a value, or lie in a range, before it may be named."""
+    return max(LEAST_NAMED_ROWS, LEAST_NAMED_SHARE * total)
+
+
 def may_be_named(rows: float, total: float) -> bool:
-    """Whether a value that so many of `total` rows have, or a range that so many lie in, is common enough to name."""
-    return rows >= max(LEAST_NAMED_ROWS, LEAST_NAMED_SHARE * total)
+    return rows >= least_named_rows(total)
 
 
 def rounded(value: float) -> float:

@@ -25,9 +25,10 @@ _NEARLY_ALL, _WIDEST_PLACE = 0.9, 0.85
 def damage(drift: Drift) -> float:
     """The share of the variance of the model's output that the rows which have left their bins used to give it."""
     feature, effect = drift.feature, drift.comparison.inputs.surrogate.effect(drift.feature.name)
-    main = (effect.by_bin(feature.codes, feature.n_bins) ** 2).sum(1) / effect.variance
-    in_interactions = max(effect.importance - drift.before @ main, 0)
-    return float(np.maximum(drift.before - drift.now, 0) @ (main + in_interactions))
+    whole = (effect.change**2).sum(1).mean() / 2
+    main = (effect.by_bin(feature.codes, feature.n_bins) ** 2).sum(1) / (whole or 1)
+    in_interactions = max(1 - drift.before @ main, 0)
+    return float(effect.importance * np.maximum(drift.before - drift.now, 0) @ (main + in_interactions))
 
 
 def is_abrupt(drift: Drift) -> bool:

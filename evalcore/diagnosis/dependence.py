@@ -17,6 +17,7 @@ _MOST_PROBED_ROWS, _MOST_PROBED_VALUES = 3_000, 150_000
 _MOST_CATEGORIES = 250  # scikit-learn takes 255
 _LEAST_ROWS = 50
 _GOOD_FIT = 0.8
+_SURE_Z = 2.5
 
 
 def feature_importance(rows: Rows) -> dict[str, float]:
@@ -35,13 +36,8 @@ class Effect:
     rows: Ints
     change: Floats
     """The output less the output with another row's value, shaped (row, column)."""
-    variance: float
-    """Of the outputs, summed over the columns."""
-
-    @property
-    def importance(self) -> float:
-        # Halved, because the square holds both the row's own value and the one that replaced it.
-        return float((self.change**2).sum(1).mean() / 2 / self.variance)
+    importance: float
+    """The share of the outputs' variance that the feature is sure to explain, in rows that the fit has not seen."""
 
     def by_bin(self, codes: Ints, n_bins: int) -> Floats:
         """The feature's main effect: the mean change in each of its bins, shaped (bin, column)."""
@@ -82,7 +78,12 @@ class Surrogate:
         if name not in self._effects:
             inputs, column = self._inputs[self._probed], self._names.index(name)
             inputs[:, column] = np.roll(inputs[:, column], 1)  # the rows are in random order
-            self._effects[name] = Effect(self._probed, self._usual - self._predict(inputs), self._variance)
+            shuffled, logged = self._predict(inputs), self._outputs[self._probed]
+            # Trees also fit noise where some of the model's inputs are not listed, so it is their error that must rise.
+            # It is halved, because it holds both the loss of a row's own value and the harm of the one in its place.
+            rise = ((logged - shuffled) ** 2 - (logged - self._usual) ** 2).sum(1) / 2 / self._variance
+            importance = max(float(rise.mean() - _SURE_Z * rise.std() / np.sqrt(len(rise))), 0.0)
+            self._effects[name] = Effect(self._probed, self._usual - shuffled, importance)
         return self._effects[name]
 
     def without(self, names: list[str]) -> Floats:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.core.causes import Condition
-from evalcore.core.privacy import LEAST_NAMED_ROWS, LEAST_NAMED_SHARE
+from evalcore.core.privacy import LEAST_NAMED_ROWS, least_named_rows
 from evalcore.diagnosis.bins import BinnedFeature, passing
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.likelihood import Relation
@@ -45,7 +45,7 @@ class SliceScan:
         before, now = comparison.before, comparison.now
         self._weight = now + before * now.sum() / before.sum()
         self._side = comparison.is_current.astype(np.intp)
-        self._least_rows = max(LEAST_NAMED_ROWS, LEAST_NAMED_SHARE * np.count_nonzero(now))
+        self._least_rows = least_named_rows(int(np.count_nonzero(now)))
         self._cost = float(np.log(1 + sum(len(feature.conditions) for feature in self._features)))
         self._fitted: dict[frozenset[Condition], Slice] = {}
 

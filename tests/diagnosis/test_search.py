@@ -186,3 +186,10 @@ def test_a_value_that_few_rows_have_is_not_named(rng):
 def test_inputs_that_the_model_ignores_have_no_importance_though_they_move_with_others(rng, kind):
     importance = feature_importance(baseline_of(rng, kind))
     assert max(importance["visits"], importance["browser"]) < 0.002 < 0.05 < importance["age"] < importance["amount"]
+
+
+def test_an_ignored_input_has_no_importance_where_the_real_ones_are_not_listed(rng):
+    rows = baseline_of(rng, "binary").take(np.arange(4000))
+    listed = rows.features[["age"]].assign(noise=rng.random(len(rows)))
+    importance = feature_importance(replace(rows, features=listed))
+    assert importance["noise"] < 0.002 < importance["age"]
