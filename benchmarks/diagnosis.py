@@ -117,8 +117,8 @@ def print_table(found):
     line("", str)
     print("|---|" + "--:|" * len(methods))
     faults = found[found.fault != "Healthy"]
-    for fault, part in faults.groupby("fault", sort=False):
-        hits(fault, part)
+    for fault in sorted(set(faults.fault), key=list(FAULTS).index):
+        hits(fault, faults[faults.fault == fault])
     hits("**All faults**", faults)
     for column in ("kind", "shape"):
         for value, part in faults.groupby(column, sort=False):
