@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from support.faults import be_patient
 from support.postgres import debian_folders, new_database, postgres_server
 from support.programs import require_program
 from support.receiver import Receiver
@@ -44,9 +45,7 @@ def hook(workspace):
 
 @pytest.fixture
 def patient(monkeypatch):
-    """A page waits for its cause however busy the machine is."""
-    for name in ("PAGE_SECONDS", "ALL_PAGES_SECONDS"):
-        monkeypatch.setattr(f"evalcore.job.explain.patience.{name}", 600)
+    be_patient(monkeypatch)
 
 
 @pytest.fixture(scope="session")

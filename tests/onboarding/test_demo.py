@@ -10,7 +10,7 @@ from evalcore_flows.demo.story import Story
 from support.programs import free_port
 from support.workspace import COMMAND
 
-STORY = r"No alert.*CRITICAL [^\n]*score.*RESOLVED.*CRITICAL [^\n]*ROC AUC fell.*channel = mobile"
+STORY = r"No alert.*CRITICAL [^\n]*score.*RESOLVED.*WARNING [^\n]*device_risk is missing.*CRITICAL [^\n]*ROC AUC fell"
 
 
 def test_the_demo_tells_its_story_beside_a_users_own_files(evalcore, tmp_path):
@@ -24,8 +24,9 @@ def test_the_demo_tells_its_story_beside_a_users_own_files(evalcore, tmp_path):
     assert re.search(STORY, done.stdout, re.DOTALL), done.stdout
     assert {Path(name).read_text() for name in names} == {"raise SystemExit('mine')"}
     os.chdir("evalcore-demo-2")
-    assert "mobile" in Path("report.html").read_text(encoding="utf-8")
+    assert "device_risk" in Path("report.html").read_text(encoding="utf-8")
     assert "channel = mobile" in evalcore("status")
+    assert "1. device_risk is missing" in evalcore("explain")
     assert "Ready to run" in evalcore("check")
     assert "nothing is due" in evalcore("run")
 
@@ -36,11 +37,14 @@ def test_a_named_place_is_not_overwritten(evalcore):
     assert [path.name for path in Path().iterdir()] == ["report.html"]
 
 
+@pytest.mark.usefixtures("patient")
 @pytest.mark.parametrize("now", ["2026-03-30T00:00:01", "2024-03-04T23:59:59"])
 def test_the_story_is_the_same_on_any_day(evalcore, now):
     story = Story(datetime.fromisoformat(now).replace(tzinfo=UTC))
     story.set_up(Path("evalcore.yaml"))
     said = [evalcore("run", "--now", moment) for moment, _ in story.scenes]
     alerts = [re.findall(r"^  (CRITICAL|WARNING|RESOLVED|STILL OPEN)", each, re.MULTILINE) for each in said]
-    assert alerts == [[], ["CRITICAL"], ["RESOLVED"], ["CRITICAL"]]
-    assert "channel = mobile" in said[-1]
+    assert alerts == [[], ["CRITICAL"], ["RESOLVED", "WARNING"], ["CRITICAL"]]
+    assert re.search(r"WARNING +fraud: device_risk is missing.*Labels: 0%", said[2], re.DOTALL)
+    assert re.search(r"CRITICAL +fraud: device_risk is missing.*channel = mobile.*ROC AUC fell", said[3])
+    assert "browser" not in "".join(said)

@@ -51,3 +51,9 @@ def add(workspace, rows, kind="binary", **settings):
     columns, of_kind = KINDS[kind]
     settings = {key: value for key, value in (SETTINGS | of_kind | settings).items() if value is not None}
     workspace.add(rows, columns, **settings)
+
+
+def be_patient(monkeypatch):
+    """A page waits for its cause however busy the machine is."""
+    for name in ("PAGE_SECONDS", "ALL_PAGES_SECONDS"):
+        monkeypatch.setattr(f"evalcore.job.explain.patience.{name}", 600)

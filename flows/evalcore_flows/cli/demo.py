@@ -15,6 +15,7 @@ from evalcore_flows.server import prefect_session
 _FOLDER = "evalcore-demo"
 _TO_TRY = {
     "status": "the state of the monitor",
+    "explain": "why the model is worse, and what to do",
     "check": "the configuration against the data, as after an edit",
     "run": "the same steps without Prefect; only what has changed is done again",
     "report": "the page again",

@@ -18,10 +18,11 @@ monitors:
       id: payment_id
       actual: is_fraud
       time: decided_at                 # of several labels for one id, the latest counts
-    label_delay: 3d                    # until then a window is provisional, and restated as labels come
+    label_delay: 4d                    # until then a window is provisional, and restated as labels come
     window: day                        # or hour, week, month, 15m
     timezone: UTC
     segments: [channel, country]       # each value is compared with its own baseline
+    features: [device_risk, amount, account_days, browser, channel, country]  # to warn of a broken one, and to say why
     baseline: {start: START, end: END}  # a healthy period; or a table, a file or four counts
     false_alarms_per_year: 2           # one budget over all metrics and segments
     schedule: "15 0 * * *"             # for `evalcore serve` and Airflow

@@ -15,10 +15,10 @@ from evalcore.core.errors import InputError
 
 WAREHOUSE, RESULTS, REPORT = "warehouse.duckdb", "evalcore.db", "report.html"
 
-_DAYS, _BASELINE_DAYS, _BAD_LOAD, _DECAY_FROM = 70, 28, (42, 43), 56
+_DAYS, _BASELINE_DAYS, _BAD_LOAD, _NEW_BROWSER, _BROKEN_FROM = 70, 28, (42, 43), 35, 60
 _ROWS_A_DAY, _FRAUD_RATE, _THRESHOLD = 3000, 0.08, 0.3
-_SEPARATION, _DECAYED_SEPARATION = 2.2, 0.9
-"""How far fraud lies from the other payments, in standard deviations of the model's evidence."""
+_SEPARATIONS = np.array([1.9, 0.8, 0.8])
+"""How far fraud lies from other payments, in standard deviations of device_risk, amount and account_days."""
 _CHANNELS = {"web": 0.5, "mobile": 0.3, "store": 0.2}
 _COUNTRIES = {"US": 0.45, "DE": 0.3, "BR": 0.25}
 
@@ -39,11 +39,11 @@ class Story:
         return [
             (str(self.day(first_bad)), "Four weeks are the baseline, and two healthy weeks follow."),
             (str(self.day(after_bad)), "A bad data load has left most payments of the last two days without a score."),
-            (str(self.day(after_bad + 7)), "The load was mended a week ago."),
             (
-                self.now.isoformat(timespec="seconds"),
-                "For two weeks, fraud on mobile has been learning to look normal.",
+                str(self.day(_BROKEN_FROM + 1)),
+                "The load was mended. Since yesterday the mobile app sends no device_risk, and no label shows it yet.",
             ),
+            (self.now.isoformat(timespec="seconds"), "Nobody has acted on the warning, and the labels have come in."),
         ]
 
     def set_up(self, config: Path) -> None:
@@ -65,23 +65,30 @@ class Story:
                 warehouse.from_arrow(table).create(name)
 
     def _tables(self) -> dict[str, pa.Table]:
-        """Simulate the payments and their reviews. The scores are the exact probabilities until the decay begins."""
+        """Simulate the payments and their reviews. The scores are the exact probabilities until an input breaks."""
         rng = np.random.default_rng(7)
         day = np.repeat(np.arange(_DAYS), rng.poisson(_ROWS_A_DAY * rng.lognormal(0, 0.05, _DAYS)))
         channel, country = (rng.choice(list(mix), len(day), p=list(mix.values())) for mix in (_CHANNELS, _COUNTRIES))
         fraud = rng.random(len(day)) < _FRAUD_RATE
-        decayed = np.interp(day, [_DECAY_FROM - 1, _DECAY_FROM + 6], [_SEPARATION, _DECAYED_SEPARATION])
-        evidence = rng.standard_normal(len(day)) + fraud * np.where(channel == "mobile", decayed, _SEPARATION)
-        score = expit(logit(_FRAUD_RATE) + _SEPARATION * (evidence - _SEPARATION / 2)).round(5)
+        evidence = rng.standard_normal((len(day), 3)) + np.outer(fraud, _SEPARATIONS)
+        is_broken = (day >= _BROKEN_FROM) & (channel == "mobile")
+        evidence[is_broken, 0] = 0  # the model takes a missing risk for an ordinary one
+        score = expit(logit(_FRAUD_RATE) + (evidence - _SEPARATIONS / 2) @ _SEPARATIONS).round(5)
+        # This drifts far, but the model ignores it, so nobody is told.
+        is_updated = rng.random(len(day)) < np.interp(day, [_NEW_BROWSER, _NEW_BROWSER + 21], [0, 0.8])
         lost = np.isin(day, _BAD_LOAD) & (rng.random(len(day)) < 0.7)
         # Reviews are loaded at midnight, so the story is the same at any hour.
-        reviewed = day + rng.choice([1, 2, 3], len(day), p=[0.7, 0.2, 0.1])
+        reviewed = day + rng.choice([2, 3, 4], len(day), p=[0.7, 0.2, 0.1])
         ids = 1 + np.arange(len(day))
         payments = {
             "payment_id": ids,
             "scored_at": self._times(np.sort(day + rng.random(len(day)))),
             "channel": channel,
             "country": country,
+            "device_risk": pa.array((30 + 10 * evidence[:, 0]).clip(0, 100).round(1), mask=is_broken),
+            "amount": np.exp(3.5 + 0.8 * evidence[:, 1]).round(2),
+            "account_days": np.exp(5.5 - 0.8 * evidence[:, 2]).astype(np.int64),
+            "browser": np.where(is_updated, "v13", rng.choice(["v11", "v12"], len(day))),
             "p_fraud": pa.array(score, mask=lost),
             "flagged": (score >= _THRESHOLD) & ~lost,
         }
