@@ -17,7 +17,7 @@ from evalcore.html_report.section import MAX_LISTED, MonitorSection, PageLimits,
 from evalcore.job.job import Job
 from evalcore.status import NOTHING_STORED, phrases, read_statuses
 
-_SCRIPTS = ("common.js", "timeline.js", "heatmaps.js", "details.js", "main.js")
+_SCRIPTS = ("common.js", "timeline.js", "heatmaps.js", "details.js", "features.js", "main.js")
 
 
 def write_report(jobs: Sequence[Job], out: Path) -> None:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from evalcore.html_report import checks, heatmaps, series
 from evalcore.html_report.details import read_details
 from evalcore.html_report.episodes import Episode, find_episodes
+from evalcore.html_report.features import read_features
 from evalcore.html_report.windows import StoredWindow, WindowReader
 from evalcore.job.job import Job
 from evalcore.status import Status
@@ -28,10 +29,12 @@ class PageLimits:
     windows: int
     columns: int
     curves: int
+    features: int
 
     @classmethod
     def among(cls, monitors: int) -> "PageLimits":
-        return cls(min(max(18_000 // monitors, 60), 9000), min(max(3000 // monitors, 15), 120), 400 // monitors)
+        windows, columns = min(max(18_000 // monitors, 60), 9000), min(max(3000 // monitors, 15), 120)
+        return cls(windows, columns, curves=400 // monitors, features=max(1200 // monitors, 6))
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ def read_section(connection: sa.Connection, job: Job, status: Status, limits: Pa
         "heat_maps": heatmaps.metric_maps(reader, axis, stored_checks),
         "check_maps": heatmaps.check_maps(reader, axis, stored_checks),
         "details": read_details(reader, episodes, stored_checks, limits.curves),
+        "features": read_features(reader, limits.features),
     }
     baseline = latest_baseline(connection, job.name) if status.baseline_id else None
     description = baseline.description if baseline else None

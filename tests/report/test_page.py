@@ -132,7 +132,7 @@ def test_a_new_baseline_is_marked(workspace, rng):
 
 
 def test_a_long_history_is_thinned_and_says_so(workspace, rng, monkeypatch):
-    monkeypatch.setattr(PageLimits, "among", lambda monitors: PageLimits(windows=48, columns=12, curves=6))
+    monkeypatch.setattr(PageLimits, "among", lambda monitors: PageLimits(windows=48, columns=12, curves=6, features=6))
     workspace.add(simulation.binary(rng, [40] * 72, length="1h").assign(shop="a"), window="hour", segments=["shop"])
     workspace.run(3)
     words, data = report(workspace)

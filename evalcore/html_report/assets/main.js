@@ -4,7 +4,7 @@ const nextPaint = () => new Promise((resolve) => setTimeout(resolve));
 
 async function drawMonitor(article, data) {
   data.middles = middles(data.edges);
-  article.querySelector(".verdict").after(document.getElementById("charts").content.cloneNode(true));
+  (article.querySelector(".causes") ?? article.querySelector(".verdict")).after(document.getElementById("charts").content.cloneNode(true));
   const section = (name) => article.querySelector(`[data-part="${name}"]`);
   const charts = (name) => section(name).querySelector(".charts");
   const history = article.querySelector(".history"), toggle = section("lead").querySelector("input");
@@ -16,7 +16,7 @@ async function drawMonitor(article, data) {
   }
   const series = { lead: data.metrics.slice(0, 1), metrics: data.metrics.slice(1), balance: data.balance, drift: data.drift };
   data.heat_maps = data.heat_maps.filter((map) => map.rows.length);
-  const contents = { ...series, heat_maps: data.heat_maps, details: Object.keys(data.details.windows) };
+  const contents = { ...series, heat_maps: data.heat_maps, details: Object.keys(data.details.windows), features: data.features?.shown ?? [] };
   for (const name in contents) section(name).hidden = !contents[name].length;
   let pick = () => {};
 
@@ -34,6 +34,7 @@ async function drawMonitor(article, data) {
 
   toggle.parentElement.hidden = !data.distrusted.length && !data.states.some((state) => ["waiting", "suspect", "blocked"].includes(state));
   toggle.addEventListener("change", drawTimelines);
+  if (data.features) setUpFeatures(section("features"), data);
   data.heat_maps.forEach((map) => drawHeatMap(charts("heat_maps"), data.columns, map));
   await drawTimelines();
   if (contents.details.length) pick = setUpDetails(section("details"), data);
