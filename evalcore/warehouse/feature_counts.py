@@ -21,8 +21,17 @@ _FEATURES_AT_ONCE = 25  # far below any limit on columns, and a row store evalua
 _MOST_FETCHED = 500_000
 LARGEST_SUMMED, _TOO_LARGE = 1e250, 1e290
 """A larger value is summed as _TOO_LARGE, which shows in the total: an overflow would be an error on PostgreSQL."""
+_DATA_AND_TYPE_ERRORS = ("22", "42", "0A")
+"""The classes of SQLSTATE for a bad value, a bad expression and an unsupported one."""
 
 _log = get_logger(__name__)
+
+
+def _is_data_or_type_error(error: sa.exc.DBAPIError) -> bool:
+    """SQLSTATE comes first, since Snowflake's driver calls nearly every failure a ProgrammingError."""
+    if state := getattr(error.orig, "sqlstate", None):
+        return str(state).startswith(_DATA_AND_TYPE_ERRORS)
+    return isinstance(error, sa.exc.DataError | sa.exc.ProgrammingError | sa.exc.NotSupportedError)
 
 
 class Bins(NamedTuple):
@@ -57,7 +66,7 @@ class FeatureCounter:
     scan_range: ScanRange
 
     def by_bin(self, bins: Mapping[str, Bins], extremes: bool = False) -> Iterator[tuple[str, list[Tally] | None]]:
-        """Yield each feature's tally for every window, or None if the warehouse fails to read it.
+        """Yield each feature's tally for every window, or None if its values make the warehouse fail.
 
         Of a categorical feature this counts only the missing values.
         """
@@ -126,14 +135,20 @@ class FeatureCounter:
     def _tallies(
         self, names: Sequence[str], at_once: int, select: Callable[[Sequence[str]], Select], add: Callable[..., None]
     ) -> Iterator[tuple[str, list[Tally] | None]]:
-        """Count a few features at a time. If a statement fails, each of its features is tried alone."""
+        """Count a few features at a time. If a statement fails, each of its features is tried alone.
+
+        What is stored of a feature that fails may stand for good, so any failure that is not its own is raised.
+        """
         for start in range(0, len(names), at_once):
             some = names[start : start + at_once]
             try:
                 rows = self.session.rows(select(some))
             except sa.exc.DBAPIError as error:
-                if error.connection_invalidated:
+                if error.connection_invalidated or (len(some) == 1 and not _is_data_or_type_error(error)):
                     raise
+                if len(some) == 1:  # this fails too if the fault is in the source, such as a half-written file
+                    keys, _ = self._columns((), as_numbers=True)
+                    self.session.rows(sa.select(sa.func.max(self._long(keys, [number(1)]).c.window_index)))
                 _log.info("cannot count %s", ", ".join(some), exc_info=True)
                 yield from self._tallies(some, 1, select, add) if len(some) > 1 else [(some[0], None)]
                 continue

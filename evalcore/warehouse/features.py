@@ -66,7 +66,8 @@ def _problem(session: Session, relation: Relation, name: str, kind: FeatureKind 
     try:
         session.rows(relation.select(as_text).where(sa.literal_column("1") == 0))
     except sa.exc.DBAPIError as error:
-        if error.connection_invalidated:
+        # No row is read, so only the type or the warehouse itself can be at fault.
+        if error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InternalError):
             raise
         return f"{column} holds neither numbers nor text. Select a part of it in a `query`."
     return None

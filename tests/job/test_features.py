@@ -6,9 +6,11 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 import yaml
 from scipy.spatial.distance import jensenshannon
 
+from evalcore.warehouse.session import Session
 from support.docs import blocks
 from support.features import FEATURES, inputs, scored, since
 from support.operations import FORTNIGHT, backfill, on_day, run, states
@@ -302,3 +304,44 @@ def test_hundreds_of_features_in_a_text_file(workspace, rows):
 def test_too_many_features_are_refused(workspace, rows):
     add(workspace, rows, features=[f"x{index}" for index in range(501)])
     assert "at most 500" in workspace.run(15, expect=2)
+
+
+@pytest.mark.parametrize(("now", "error"), [(15, sa.exc.OperationalError), (16, sa.exc.ProgrammingError)])
+def test_a_passing_failure_of_the_warehouse_is_not_stored(workspace, rows, monkeypatch, now, error):
+    """A full disk while the baseline is taken, and a file that is being rewritten while a window is read."""
+    add(workspace, rows, features=["amount"])
+    if now > 15:
+        run(workspace, 15)
+    fetch = Session.rows
+
+    def failing(session, query):
+        if not isinstance(query, str) and " AS feature" in session.text(query):
+            raise error("", {}, Exception("it will pass"))
+        return fetch(session, query)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "rows", failing)
+        assert "it will pass" in workspace.run(now, expect=1)
+    run(workspace, 16)
+    assert (list(figures(workspace, "amount").missing), workspace.statuses("inputs")) == ([0, 0], ["ok", "ok"])
+
+
+def test_a_reload_that_redacts_features_of_few_values_erases_nothing(workspace, rows):
+    rows = scored(rows.assign(flag=1.0 * (rows.id % 10 == 0), site=rows.ts.dt.day % 2))
+    features = ["colour", "flag", "site"]
+    add(workspace, rows, features=features)
+    run(workspace, 16)
+    before = workspace.table("features").drop(columns="reason")
+    add(workspace, rows.assign(colour="REDACTED", flag=0.0, site=-1), labelled_until=22, features=features)
+    run(workspace, 16)
+    pd.testing.assert_frame_equal(workspace.table("features").drop(columns="reason"), before)
+
+
+@pytest.mark.parametrize("broken", [[0], [-1, 2]])
+def test_a_repair_that_leaves_one_value_all_day_is_taken(workspace, rows, broken):
+    rows = scored(rows.assign(site=1 + rows.ts.dt.day % 2))
+    add(workspace, changed(rows, 14, site=np.resize(broken, len(rows))), features=["site"])
+    run(workspace, 15)
+    add(workspace, rows, labelled_until=22, features=["site"])
+    run(workspace, 15)
+    assert list(figures(workspace, "site")["mean"]) == [2]

@@ -41,14 +41,25 @@ def _richer(fresh: FeatureCounts, stored: FeatureCounts | None) -> FeatureCounts
     if stored is None or not stored.present:
         return fresh
     is_erased = min(stored.present - fresh.present, fresh.missing - stored.missing) > MOST_LOST_SHARE * stored.present
-    was_varied = 2 * max([stored.zeros, *stored.counts]) < stored.present
-    is_overwritten = was_varied and max([fresh.zeros, *fresh.counts]) == fresh.present >= LEAST_NAMED_ROWS
-    is_comparable = fresh.layout == stored.layout
     return (
-        replace(stored, is_kept=True, problem=fresh.problem)
-        if is_erased or (is_overwritten and is_comparable)
-        else fresh
+        replace(stored, is_kept=True, problem=fresh.problem) if is_erased or _is_overwritten(fresh, stored) else fresh
     )
+
+
+def _is_overwritten(fresh: FeatureCounts, stored: FeatureCounts) -> bool:
+    """Whether all values now lie in one place (at 0, outside the baseline's, or in a bin) where many did not.
+
+    A sound feature may have one value all day. So it is a repair, and no loss, if a value that the baseline knows
+    takes the place of a single default, or of values that the baseline lacks.
+    """
+    if fresh.layout != stored.layout or fresh.present < LEAST_NAMED_ROWS:
+        return False
+    now, before = ([each.zeros, each.outside, *each.counts] for each in (fresh, stored))
+    moved = max((stored.present - had for has, had in zip(now, before, strict=True) if has == fresh.present), default=0)
+    if not fresh.outside:
+        was_uniform = max(before) == stored.present and fresh.zeros < fresh.present
+        moved = 0 if was_uniform else moved - stored.outside
+    return moved > MOST_LOST_SHARE * stored.present
 
 
 @np.errstate(all="ignore")
