@@ -24,6 +24,7 @@ from evalcore.alerts.faults import RUN as RUN
 from evalcore.alerts.message import Ending
 from evalcore.core.calendar import DAY, utc
 from evalcore.core.explanation import Explanation
+from evalcore.core.features import INPUT_CHECK
 from evalcore.core.names import Severity
 from evalcore.core.verdict import LABEL_DATA_CHECKS, CheckGroupResult, Finding
 
@@ -88,7 +89,7 @@ class Incident:
     recovery: Recovery | None = None
     """The monitor's latest, which for an open incident is that of an earlier one. No fault is dated before it."""
     explanation: Explanation | None = None
-    """Of its latest news. News takes it away, so that an earlier cause never leads a later message."""
+    """Of its latest news. News or the repair of its input takes it away, so that no earlier cause leads later."""
     search: CauseSearch = CauseSearch()
     breached: dict[str, int] = field(default_factory=dict)
     """Format 1 only: each source that had fired, and the start of its last bad window."""
@@ -152,7 +153,16 @@ def advance(
     began = min(last.began or last.since, kept[0].since)
     if last.last_news_id != told_until:
         last = replace(last, explanation=None, search=_search_for_news(kept, told_until))
+    elif repaired := next((each for each, ending in active if ending and _is_cause(each, last.explanation)), None):
+        last = replace(last, explanation=None, search=CauseSearch(repaired.last_seen + window_length))
     return replace(last, faults=[*kept, *closed], severity=severity, since=kept[0].since, began=began)
+
+
+def _is_cause(fault: Fault, explanation: Explanation | None) -> bool:
+    """Whether the explanation blames this broken input, by windows in which it was broken."""
+    if not (explanation and explanation.start) or explanation.start.timestamp() > fault.last_seen:
+        return False
+    return any(f"{INPUT_CHECK} {cause.feature}" in fault.gravest_keys for cause in explanation.causes)
 
 
 def _search_for_news(faults: list[Fault], told_until: int) -> CauseSearch:

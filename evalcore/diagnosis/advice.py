@@ -335,7 +335,8 @@ def _retrain_for(causes: Sequence[Cause]) -> Advice | None:
             continue
         metric, then, now = title(cause.metric), figure(cause.inside.before), figure(cause.inside.now)
         if cause.kind == "slice":
-            evidence = f"in the slice that became worse, {metric} went from {then} to {now}"
+            place = "in the slice that became worse" if cause.where else "in all rows together"
+            evidence = f"{place}, {metric} went from {then} to {now}"
         else:
             evidence = f"more traffic comes from where the model was always weak ({metric} {now})"
         return Advice("retrain", f"Retrain on recent rows: {evidence}, and no input was found broken.")

@@ -106,7 +106,9 @@ def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | No
         usually = rows * np.where(had_rows > 0, had_symptom / had_rows, before @ shown)
         inside, outside = with_symptom / rows, (now @ shown - with_symptom) / (1 - rows)
         gain = rows * _divergence(inside, now @ shown) + (1 - rows) * _divergence(outside, now @ shown)
-        gain = np.where((with_symptom - usually >= _NEARLY_ALL * gained) & (rows <= _WIDEST_PLACE), gain, 0)
+        # The other rows must be nearly spared, and not just be few.
+        spared = 1 - (with_symptom - usually) / gained <= (1 - _NEARLY_ALL) * np.minimum(1, 2 * (1 - rows))
+        gain = np.where(spared & (rows <= _WIDEST_PLACE), gain, 0)
         if (most := np.nan_to_num(gain).max()) > best:
             at = int(np.nan_to_num(gain).argmax())
             best, found = most, ((feature.conditions[at],), float(with_symptom[at] / (now @ shown)))

@@ -17,7 +17,8 @@ from evalcore.metrics.arrays import Floats, Mask
 class Inputs:
     """The features of both samples, the baseline's rows first. The surrogate is fitted only if it is needed."""
 
-    def __init__(self, frame: pd.DataFrame, outputs: Outputs, is_current: Mask) -> None:
+    def __init__(self, frame: pd.DataFrame, segments: frozenset[str], outputs: Outputs, is_current: Mask) -> None:
+        self._segments = segments
         self.frame, self._outputs, self._is_current = frame, outputs, is_current
         self.binned: dict[str, BinnedFeature] = {
             str(name): bin_feature(str(name), column, is_current) for name, column in frame.items()
@@ -25,7 +26,9 @@ class Inputs:
 
     @cached_property
     def surrogate(self) -> Surrogate:
-        return Surrogate(self.frame, self._outputs.modelled.value, ~self._is_current)
+        # A segment may have been made from the score. As a constant, it can take no input's importance.
+        inputs = self.frame.assign(**dict.fromkeys(self._segments & set(self.binned), 0.0))
+        return Surrogate(inputs, self._outputs.modelled.value, ~self._is_current)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Comparison:
         is_current = np.arange(len(weight)) >= len(baseline)
         outputs = Outputs.of(Rows(frame, baseline.n_classes, weight=weight, **arrays), ~is_current)
         periods = Periods.of(baseline.period, current.period)
-        return cls(Inputs(frame, outputs, is_current), outputs, periods, is_current, weight)
+        return cls(Inputs(frame, current.segments, outputs, is_current), outputs, periods, is_current, weight)
 
     @property
     def features(self) -> list[BinnedFeature]:

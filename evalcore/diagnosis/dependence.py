@@ -18,6 +18,7 @@ _MOST_CATEGORIES = 250  # scikit-learn takes 255
 _LEAST_ROWS = 50
 _GOOD_FIT = 0.8
 _SURE_Z = 2.5
+_RARE_TAIL = 0.005
 
 
 def feature_importance(rows: Rows) -> dict[str, float]:
@@ -88,22 +89,22 @@ class Surrogate:
 
     def without(self, names: list[str]) -> Floats:
         """Every row's output if these features held a typical value, and so told the model nothing."""
-        inputs = self._inputs.copy()
+        inputs, is_familiar = self._inputs.copy(), np.ones(len(self._inputs), bool)
         for column in map(self._names.index, names):
             known = inputs[self._probed, column]
-            known = known[~np.isnan(known)]
-            inputs[:, column] = 0 if self._is_text[column] or not len(known) else np.median(known)
-        return self._predict(inputs) + self._unexplained
+            known = known[~np.isnan(known)] if not np.isnan(known).all() else np.zeros(1)
+            low, middle, high = np.quantile(known, [_RARE_TAIL, 0.5, 1 - _RARE_TAIL])
+            is_familiar &= (low <= inputs[:, column]) & (inputs[:, column] <= high)
+            inputs[:, column] = 0 if self._is_text[column] else middle
+        # The residual of a row with a value unlike the baseline's is mostly that value's own effect, which the trees
+        # cannot know. That does not hold if they fit poorly, as when inputs of the model are not among the features.
+        fit = 1 - (self._residuals[self._probed] ** 2).sum(1).mean() / self._variance
+        return self._predict(inputs) + self._residuals * (is_familiar | (fit < _GOOD_FIT))[:, None]
 
     @cached_property
-    def _unexplained(self) -> Floats | float:
-        """The part of the outputs that comes from inputs which are not among the features.
-
-        Where the fit is good it is left out, being mostly what the surrogate cannot know: how the model takes a value
-        that the baseline never had.
-        """
-        error = ((self._outputs[self._probed] - self._usual) ** 2).sum(1).mean()
-        return 0.0 if 1 - error / self._variance >= _GOOD_FIT else self._outputs - self._predict(self._inputs)
+    def _residuals(self) -> Floats:
+        """The part of the outputs that the features do not explain, such as a fallback score."""
+        return self._outputs - self._predict(self._inputs)
 
 
 def _encoded(column: "pd.Series[float]", is_baseline: Mask) -> Floats:

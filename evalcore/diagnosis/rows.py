@@ -28,6 +28,8 @@ class Rows:
 
     Rows of one period are not taken to be independent.
     """
+    segments: frozenset[str] = frozenset()
+    """The columns of `features` that are only searched for slices, and are not known to be inputs of the model."""
 
     def __len__(self) -> int:
         return len(self.predicted)

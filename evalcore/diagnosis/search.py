@@ -13,7 +13,7 @@ from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.detached import apart_from_the_others, least_predictive
 from evalcore.diagnosis.drift import Drift, find_drifts
 from evalcore.diagnosis.fall import Fall, find_fall
-from evalcore.diagnosis.likelihood import relation_of
+from evalcore.diagnosis.likelihood import Relation, relation_of
 from evalcore.diagnosis.rows import Rows
 from evalcore.diagnosis.slices import Slice, SliceScan
 from evalcore.metrics.arrays import Floats, Mask
@@ -31,6 +31,7 @@ _LOCAL_Z = 3.0
 _SLICE_MARGIN = 5.0
 """Where it is not, a slice must stand out by this much log-likelihood beyond the cost of the search."""
 _WIDEST_SLICE = 0.8
+_FAR_MORE = 4.0
 _REMAINDER_Z = 5.0
 """A fall that is left after another cause, and is less clear than this, may be only the error in taking that out."""
 
@@ -149,15 +150,18 @@ def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is
     if min(np.count_nonzero(labelled.before), np.count_nonzero(labelled.now)) < _LEAST_ROWS:
         return None
     relation = relation_of(labelled)
-    found = SliceScan(labelled, relation, recoded).best()
-    if found and not _stands_out(labelled, found, is_expected=fall.is_real and is_first):
-        found = None
+    scan = SliceScan(labelled, relation, recoded)
+    slices = [each for each in scan.candidates() if _stands_out(labelled, each, fall.is_real and is_first)]
+    evidence = [each.evidence + _evidence_beside(labelled, relation, each) for each in slices]
+    found = _widened(scan, fall, slices[int(np.argmax(evidence))]) if slices else None
     if not fall.is_real:
         return _slice(comparison, fall, found) if found else None
     everywhere = relation.log_ratio(everything)
     options: list[tuple[float, Callable[[], _Found | None]]] = []
     if found:
-        options.append((found.evidence, lambda: _slice(comparison, fall, found)))
+        options.append(
+            (found.evidence + _evidence_beside(labelled, relation, found), lambda: _slice(comparison, fall, found))
+        )
     detached = least_predictive(labelled, relation, everywhere) if is_first else None
     if detached and _z(labelled, detached[2] - everywhere) >= _LOCAL_Z:
         options.append((detached[1], lambda: _detached_input(comparison, fall, detached[0], 2 * _LEAST_SHARE)))
@@ -169,9 +173,19 @@ def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is
     return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), comparison.only(~everything))
 
 
+def _evidence_beside(labelled: Comparison, relation: Relation, found: Slice) -> float:
+    """What a relation of their own gains in the other rows, if they have changed far less than the slice.
+
+    Without it, a slice would lose to a change in all rows whenever anything else had changed too.
+    """
+    inside, outside = labelled.now * found.rows, labelled.now * ~found.rows
+    gain = max(float(outside @ relation.log_ratio(~found.rows)), 0)
+    return gain if inside @ found.log_ratio / inside.sum() >= _FAR_MORE * gain / outside.sum() else 0.0
+
+
 def _stands_out(labelled: Comparison, found: Slice, is_expected: bool) -> bool:
     """Whether a slice has changed beyond chance. Unless a fall awaits its first cause, the search is paid for."""
-    z = _z(labelled, found.log_ratio * found.rows)
+    z = _z(labelled.only(found.rows), found.log_ratio)
     is_sure = z >= _LOCAL_Z if is_expected else z**2 / 2 >= found.cost + _SLICE_MARGIN
     return is_sure and labelled.share_of(found.rows)[1] <= _WIDEST_SLICE
 

@@ -18,6 +18,8 @@ from evalcore.diagnosis.likelihood import Relation
 from evalcore.metrics.arrays import Floats, Mask
 
 _STARTS, _TURNS = 4, 5
+_WIDTHS = 0.8, 0.35
+"""The largest share of the rows that a slice, and a narrow slice, may have."""
 _LEAST_GAIN_OF_A_CONDITION = 0.08
 """A second condition must add this part to the evidence, beside its cost, to be worth a reader's time."""
 _COST_OF_A_CATEGORY = 5.0
@@ -49,8 +51,14 @@ class SliceScan:
         self._cost = float(np.log(1 + sum(len(feature.conditions) for feature in self._features)))
         self._fitted: dict[frozenset[Condition], Slice] = {}
 
-    def best(self) -> Slice | None:
-        return max(map(self._improved, self._starts()), key=lambda found: found.evidence, default=None)
+    def candidates(self) -> list[Slice]:
+        """The best slice, and the best narrow one, which a wide one may hide. Nearly all the rows are no slice."""
+        for start in self._starts():
+            self._climb(start)
+        ranked = sorted(self._fitted.values(), key=lambda found: -found.evidence)
+        widths = [self._comparison.share_of(found.rows)[1] for found in ranked]
+        best = {next((at for at, width in enumerate(widths) if width <= most), None) for most in _WIDTHS}
+        return [found for at, found in enumerate(ranked) if at in best]
 
     def _sums(self, feature: BinnedFeature, values: Floats) -> Floats:
         """The sums of a value over the rows that pass each condition, shaped (side, condition)."""
@@ -79,30 +87,29 @@ class SliceScan:
                 found.append((statistic.max(), feature.conditions[int(statistic.argmax())]))
         return [condition for _, condition in sorted(found, key=lambda each: -each[0])[:_STARTS]]
 
-    def _fit(self, *conditions: Condition) -> Slice:
+    def fit(self, *conditions: Condition) -> Slice:
         if (key := frozenset(conditions)) not in self._fitted:
             rows = passing(self._comparison.inputs.binned, conditions)
             log_ratio = self._relation.log_ratio(rows)
             before, now = np.bincount(self._side, log_ratio * rows * self._weight, 2)
+            sizes = np.bincount(self._side, rows * self._weight, 2)
+            before *= sizes[1] / sizes[0]  # a weak slice that has only grown gains nothing
             cost = sum(self._cost + _COST_OF_A_CATEGORY * len(each.values[1:]) for each in conditions)
             evidence = (now - max(before, 0)) * (1 - _LEAST_GAIN_OF_A_CONDITION) ** (len(conditions) - 1) - cost
             self._fitted[key] = Slice(conditions, rows, log_ratio, evidence, cost)
         return self._fitted[key]
 
-    def _improved(self, start: Condition) -> Slice:
-        """Climb from one condition. Each turn keeps the latest, and chooses the best other one to go with it."""
-        best = found = self._fit(start)
-        best = max(best, self._fit(self._best_with(found.log_ratio)), key=lambda each: each.evidence)
-        kept, tried = start, set[frozenset[Condition]]()
+    def _climb(self, start: Condition) -> None:
+        """Fit ever better slices. Each turn keeps the latest condition, and chooses the best one to go with it."""
+        found, kept, tried = self.fit(start), start, set[frozenset[Condition]]()
+        self.fit(self._best_with(found.log_ratio))
         for _ in range(_TURNS):
             other = self._best_with(found.log_ratio, kept)
             if (pair := frozenset([kept, other])) in tried:
                 break
             tried.add(pair)
-            found, kept = self._fit(*dict.fromkeys([kept, other])), other
-            alone = self._fit(self._best_with(found.log_ratio))
-            best = max(best, found, alone, key=lambda each: each.evidence)
-        return best
+            found, kept = self.fit(*dict.fromkeys([kept, other])), other
+            self.fit(self._best_with(found.log_ratio))
 
     def _best_with(self, log_ratio: Floats, *kept: Condition) -> Condition:
         """The condition that gathers the most evidence for a relation, among the rows that pass those `kept`."""

@@ -21,7 +21,7 @@ class Outputs:
         confidence = [np.abs(scores[0] - 0.5)] if len(scores) == 1 else [rows.scores.max(1)] if scores else []
         self._orders = [_tied_runs(output) for output in (*scores, *confidence, rows.predicted) if np.ptp(output) > 0]
         self._ranks = [_ranks(output) for output in scores or [rows.predicted]]
-        self._labelled = rows.is_labelled
+        self._labelled, self._n_classes = rows.is_labelled, rows.n_classes
         actual, predicted = rows.actual[self._labelled], rows.predicted[self._labelled]
         if rows.n_classes:
             self._label = [(actual == index) * 1.0 for index in np.unique(actual)[:_MOST_CLASSES]]
@@ -41,7 +41,9 @@ class Outputs:
             ordered = values.to_numpy()[order]
             numbers = ordered if values.dtype == float else pd.factorize(ordered)[0]
             low, high = np.minimum.reduceat(numbers, starts), np.maximum.reduceat(numbers, starts)
-            if (high[:-1] <= low[1:]).all() or (low[:-1] >= high[1:]).all():
+            # A strong flag can be constant within one predicted class, so among classes the ranges must not touch.
+            below = np.less if len(starts) <= self._n_classes else np.less_equal
+            if below(high[:-1], low[1:]).all() or below(high[1:], low[:-1]).all():
                 return True
         return False
 

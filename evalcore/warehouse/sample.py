@@ -42,8 +42,6 @@ class RowSample:
     """Each row's window, as an index into the range's edges."""
     total: int
     """How many rows the range holds, without duplicates."""
-    is_whole: bool
-    """Whether all of them were fetched."""
 
 
 def draw_sample(
@@ -85,7 +83,7 @@ def draw_sample(
     rows = rows.take(kept)
     if np.isnan(rows.scores).any():
         rows = replace(rows, scores=rows.scores[:, :0])
-    return RowSample(rows, as_floats(table["window_index"]).astype(np.intp)[kept], total, total <= most_rows)
+    return RowSample(rows, as_floats(table["window_index"]).astype(np.intp)[kept], total)
 
 
 def _period_edges(edges: Sequence[int], calendar: Calendar) -> list[int]:

@@ -156,3 +156,16 @@ def test_a_page_is_explained_from_stored_figures_once_the_baselines_rows_are_gon
     workspace.run(20)
     [page] = hook.received
     assert page["causes"][0]["where"] == "\"seller\" = 'O''Brien'" and "rows are gone" in page["facts"]["Note"]
+
+
+def test_an_input_that_was_repaired_gives_way_to_what_keeps_the_model_down(workspace, hook, rng, searches):
+    rows, sound = logged(rng, "input", days=28), logged(rng, days=28)
+    repaired = rows.id >= 18 * 500
+    rows[repaired] = sound[repaired]
+    scrambled = repaired & (rows.seller == "O'Brien")
+    rows.loc[scrambled, "label"] = rng.permutation(rows.label[scrambled])
+    add(workspace, rows, notify=["hook"])
+    workspace.run(18)
+    assert kept(workspace, 18)[0]["causes"][0]["feature"] == "amount"
+    workspace.run(28)
+    assert [cause["kind"] for cause in kept(workspace, 28)[0]["causes"]] == ["slice"]

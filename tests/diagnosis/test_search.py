@@ -134,6 +134,12 @@ def test_more_traffic_from_one_region_is_no_broken_input(rng):
     assert find_causes(baseline_of(rng, "binary"), without_labels(current)) == []
 
 
+def test_a_slice_that_was_always_noisy_has_not_become_worse_where_an_ignored_input_drifts(rng):
+    true = features(rng, SIZE)
+    logged = true.assign(visits=true.visits + 4)
+    assert find_causes(baseline_of(rng, "regression"), rows_of(rng, "regression", true, logged, first_day=28)) == []
+
+
 def test_days_that_differ_are_no_cause(rng):
     def with_bad_days(rows):
         day = np.unique(rows.period, return_inverse=True)[1]
@@ -193,3 +199,29 @@ def test_an_ignored_input_has_no_importance_where_the_real_ones_are_not_listed(r
     listed = rows.features[["age"]].assign(noise=rng.random(len(rows)))
     importance = feature_importance(replace(rows, features=listed))
     assert importance["noise"] < 0.002 < importance["age"]
+
+
+@pytest.mark.parametrize("region", [None, "south"])
+def test_a_fallback_score_is_no_inputs_fault(rng, region):
+    current = current_of(rng, "binary", features(rng, SIZE))
+    falls_back = (current.features.region == region).to_numpy() | (region is None)
+    current = replace(current, scores=np.where(falls_back[:, None], 0.3, current.scores))
+    [cause] = find_causes(baseline_of(rng, "binary"), current)
+    assert (cause.kind, [each.values for each in cause.where]) == ("slice", [(region,)] if region else [])
+
+
+def test_a_segment_that_was_made_from_the_score_is_no_input(rng):
+    def with_decision(rows, flagged):
+        decision = np.where(rows.predicted, flagged, "passed")
+        return replace(rows, features=rows.features.assign(decision=decision), segments=frozenset(["decision"]))
+
+    current = with_decision(current_of(rng, "binary", features(rng, SIZE)), "blocked")
+    assert find_causes(with_decision(baseline_of(rng, "binary"), "held"), current) == []
+
+
+def test_the_worse_of_two_slices_is_not_lost_in_a_change_of_all_rows(rng):
+    current = current_of(rng, "binary", features(rng, SIZE))
+    current = scrambled(rng, current, (current.features.age <= 45).to_numpy())
+    current = replace(current, actual=np.where(current.features.region == "south", 1 - current.actual, current.actual))
+    causes = find_causes(baseline_of(rng, "binary"), current)
+    assert {each.feature for cause in causes for each in cause.where} >= {"region", "age"}

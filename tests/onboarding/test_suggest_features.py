@@ -71,6 +71,10 @@ def test_inputs_are_proposed_and_all_else_is_left_out(features, evalcore, rows, 
     assert "final" in evalcore("run", "--now", day(20))
 
 
+def test_a_flag_that_only_flagged_rows_have_is_an_input(features, rows, rng):
+    assert features(rows.assign(foreign=rows.pred * rng.integers(0, 2, len(rows)))) == ["amount", "foreign"]
+
+
 def test_a_regressions_errors_are_left_out_but_its_strongest_input_is_not(features, rng):
     rows = simulation.regression(rng, [120] * 20)
     error = rows.pred - rows.label

@@ -23,7 +23,7 @@ def test_a_small_range_comes_whole_without_duplicates_and_with_its_labels(load, 
     replaced = rows[:5].assign(ts=rows.ts[:5] - pd.Timedelta("1s"), x=-1.0)
     table, labels = load(pd.concat([replaced, rows]).drop(columns="label")), load(rows[["id", "label"]][10:])
     found = drawn(source(table, {"id": "id", "actual": None}, labels=labels_in(labels), features=["x", "kind"]))
-    assert (found.total, found.is_whole) == (120, True)
+    assert found.total == 120
     got, expected = found.rows.take(found.rows.scores[:, 0].argsort()), rows.sort_values("score")
     np.testing.assert_allclose(got.scores[:, 0], expected.score)
     np.testing.assert_array_equal(got.features.x, expected.x)
@@ -42,7 +42,7 @@ def test_a_large_range_is_sampled_evenly_and_the_same_each_time(load, source, rn
         monkeypatch.setattr(sample, "_row_hash", lambda *_: None)
     opened = source(load(rows), {"id": "id"} if identity == "id" else {}, features=["x"])
     first, again = drawn(opened), drawn(opened)
-    assert (first.total, first.is_whole) == (3000, False)
+    assert first.total == 3000
     assert len(first.rows) == pytest.approx(600, abs=80)
     means = first.windows.mean(), first.rows.features.x.mean(), first.rows.actual.mean()
     assert means == pytest.approx((2 / 3, 0.5, 0.4), abs=0.075)

@@ -151,13 +151,10 @@ class _Inquiry:
                 replace(samples[1], scores=samples[1].scores[:, :0]),
             )
         causes, is_weighted = find_causes(*samples), bool(self.monitor.predictions.weight)
-        if causes and (is_weighted or not (before.sample.is_whole and current.sample.is_whole)):
-            whole, *splits = split(current, [ALL_ROWS, *causes])
-            pairs = zip(causes, split(before, causes, is_baseline=True), splits, strict=True)
-            findings = [found for cause, then, now in pairs if (found := confirmed(cause, then, now, is_weighted))]
-        else:
-            [whole] = split(current, [ALL_ROWS])
-            findings = [(cause, estimated_figures(cause, ("rows", "within", "inside", "outside"))) for cause in causes]
+        # Even from samples of all rows, the search gives a later cause's figures as if the earlier ones were gone.
+        whole, *splits = split(current, [ALL_ROWS, *causes])
+        pairs = zip(causes, split(before, causes, is_baseline=True) if causes else [], splits, strict=True)
+        findings = [found for cause, then, now in pairs if (found := confirmed(cause, then, now, is_weighted))]
         others = [name for name in self.monitor.features if name in unsearched or name not in current.kinds]
         if broken := stored.broken_inputs(baseline.figures, self.windows, others):
             # The search could not see these inputs, so it takes their harm for a fall of all rows.

@@ -53,7 +53,8 @@ class Side:
     def rows(self) -> Rows:
         """The sample, without the labels that may not be used."""
         rows = self.sample.rows
-        return replace(rows, actual=np.where(np.array(self.labelled)[self.sample.windows], rows.actual, np.nan))
+        actual = np.where(np.array(self.labelled)[self.sample.windows], rows.actual, np.nan)
+        return replace(rows, actual=actual, segments=frozenset(self.kinds.keys() - self.sources.features.keys()))
 
     def scan(
         self, edges: Sequence[int], context: MetricContext, sources: ResolvedSources | None = None

@@ -58,7 +58,8 @@ def explain_within(
 def _serve() -> None:
     """The child: answer one request."""
     faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a driver prints must not join the answer
     job, span, unwritten = pickle.load(sys.stdin.buffer)
     try:
         with safe_errors():
