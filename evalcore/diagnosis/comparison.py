@@ -57,7 +57,9 @@ class Comparison:
         }
         weight = np.concatenate([side.weight / side.weight.mean() for side in (baseline, current)])
         is_current = np.arange(len(weight)) >= len(baseline)
-        outputs = Outputs.of(Rows(frame, baseline.n_classes, weight=weight, **arrays), ~is_current)
+        outputs = Outputs.of(
+            Rows(frame, baseline.n_classes, weight=weight, segments=current.segments, **arrays), ~is_current
+        )
         periods = Periods.of(baseline.period, current.period)
         return cls(Inputs(frame, current.segments, outputs, is_current), outputs, periods, is_current, weight)
 

@@ -99,7 +99,8 @@ class Surrogate:
         # The residual of a row with a value unlike the baseline's is mostly that value's own effect, which the trees
         # cannot know. That does not hold if they fit poorly, as when inputs of the model are not among the features.
         fit = 1 - (self._residuals[self._probed] ** 2).sum(1).mean() / self._variance
-        return self._predict(inputs) + self._residuals * (is_familiar | (fit < _GOOD_FIT))[:, None]
+        kept: Floats = self._residuals * (is_familiar | (fit < _GOOD_FIT))[:, None]
+        return self._predict(inputs) + kept
 
     @cached_property
     def _residuals(self) -> Floats:

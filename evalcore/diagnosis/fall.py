@@ -97,6 +97,11 @@ class Fall:
     is_real: bool
     """Whether it is beyond chance."""
 
+    @property
+    def is_main(self) -> bool:
+        """Whether it is of the main metric. The others also move when a cause is taken out and the scores shrink."""
+        return self.metric.name == _metrics(self.comparison.outputs)[0].name
+
     def share(self, repaired: Comparison, now: Floats | None = None) -> Share:
         """The part of the fall that is gone in a comparison without its cause. `now` replaces the current weights.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from evalcore.core.causes import Cause, Change, Share
 from evalcore.core.privacy import LEAST_NAMED_ROWS
+from evalcore.diagnosis.bins import passing
 from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt, looks_imputed
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.detached import apart_from_the_others, least_predictive
@@ -30,8 +31,7 @@ _LOCAL_Z = 3.0
 """Where the model is known to be worse, a slice or an input must have changed by so much to be blamed for it."""
 _SLICE_MARGIN = 5.0
 """Where it is not, a slice must stand out by this much log-likelihood beyond the cost of the search."""
-_WIDEST_SLICE = 0.8
-_FAR_MORE = 4.0
+_FAR_MORE, _AS_DEEP = 4.0, 0.6
 _REMAINDER_Z = 5.0
 """A fall that is left after another cause, and is less clear than this, may be only the error in taking that out."""
 
@@ -159,16 +159,14 @@ def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is
     everywhere = relation.log_ratio(everything)
     options: list[tuple[float, Callable[[], _Found | None]]] = []
     if found:
-        options.append(
-            (found.evidence + _evidence_beside(labelled, relation, found), lambda: _slice(comparison, fall, found))
-        )
+        options.append((max(evidence), lambda: _slice(comparison, fall, found)))
     detached = least_predictive(labelled, relation, everywhere) if is_first else None
     if detached and _z(labelled, detached[2] - everywhere) >= _LOCAL_Z:
         options.append((detached[1], lambda: _detached_input(comparison, fall, detached[0], 2 * _LEAST_SHARE)))
-    for evidence, explain in sorted(options, key=lambda option: -option[0]):
-        if evidence > labelled.now @ everywhere and (explained := explain()):
+    for gain, explain in sorted(options, key=lambda option: -option[0]):
+        if gain > labelled.now @ everywhere and (explained := explain()):
             return explained
-    if not is_first and fall.z < _REMAINDER_Z:
+    if not is_first and (fall.z < _REMAINDER_Z or not fall.is_main):
         return None
     return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), comparison.only(~everything))
 
@@ -186,8 +184,28 @@ def _evidence_beside(labelled: Comparison, relation: Relation, found: Slice) -> 
 def _stands_out(labelled: Comparison, found: Slice, is_expected: bool) -> bool:
     """Whether a slice has changed beyond chance. Unless a fall awaits its first cause, the search is paid for."""
     z = _z(labelled.only(found.rows), found.log_ratio)
-    is_sure = z >= _LOCAL_Z if is_expected else z**2 / 2 >= found.cost + _SLICE_MARGIN
-    return is_sure and labelled.share_of(found.rows)[1] <= _WIDEST_SLICE
+    return z >= _LOCAL_Z if is_expected else z**2 / 2 >= found.cost + _SLICE_MARGIN
+
+
+def _widened(scan: SliceScan, fall: Fall, found: Slice) -> Slice | None:
+    """The slice without any condition whose other side has fallen about as far. None if that leaves no condition.
+
+    Where scores have stopped saying anything, as with a fallback score, any group with its own base rate fits best.
+    """
+
+    def depth(rows: Mask) -> float:
+        change = fall.among(rows)
+        return fall.metric.worse * (change.now - change.before)
+
+    binned = fall.comparison.inputs.binned
+    for condition in found.conditions:
+        others = [each for each in found.conditions if each != condition]
+        beside = passing(binned, others) & ~found.rows
+        if depth(beside) >= _AS_DEEP * depth(found.rows) > 0:
+            there = find_fall(fall.comparison.only(beside))
+            if there and there.is_real:
+                return _widened(scan, fall, scan.fit(*others)) if others else None
+    return found
 
 
 def _z(comparison: Comparison, log_ratio: Floats) -> float:
