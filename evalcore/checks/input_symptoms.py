@@ -116,7 +116,7 @@ def describe(name: str, reference: FeatureReference, symptom: int, windows: Sequ
     if symptom == OUTSIDE and latest.commonest_unseen:
         text += f", such as '{printable(latest.commonest_unseen)}'"
     means, present = np.array([(each.mean, each.present) for each in windows], float).T
-    if symptom not in (MISSING, ZERO) and np.isfinite(means).all():
+    if symptom not in (MISSING, ZERO) and np.isfinite(means).all() and reference.mean is not None:
         text += f"; its mean is {figure(np.average(means, weights=present))}, and was {figure(reference.mean)}"
     return text + (f": {latest.problem.rstrip('.')}" if latest.problem else "")
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from evalcore.core.calendar import Moment, Span
 from evalcore.core.errors import InputError
+from evalcore.core.features import INPUT_CHECK
 from evalcore.core.formatting import counted
 from evalcore.core.spans import gaps
 from evalcore.job.job import Job
@@ -29,7 +30,7 @@ from evalcore.job.windows.due import (
 from evalcore.job.windows.window_stats import WindowStats
 from evalcore.quality.worker import warm_up
 from evalcore.store.counts import WindowCounts, stored_counts
-from evalcore.store.ledger import LedgerEntry
+from evalcore.store.ledger import LedgerEntry, windows_in_breach
 from evalcore.store.monitors import backfill_progress
 from evalcore.warehouse import source_stats
 from evalcore.warehouse.resolved_sources import ResolvedSources
@@ -174,10 +175,10 @@ class _Planner:
             monitor = stored_monitor(self.job, self.record, definition=definition)
             watched = [window for window in alike if self.has_new_baseline(window) or is_watched(window, monitor, now)]
             checksums = self.checksums(definition, [window.span for window in watched]) if watched else {}
+            broken = self.with_broken_inputs(watched) if watched and monitor.features else set()
             for window in watched:
-                step = next_step(
-                    window, checksums.get(window.window_start), self.has_new_baseline(window), monitor, now
-                )
+                is_stale = self.has_new_baseline(window) or window.window_start in broken
+                step = next_step(window, checksums.get(window.window_start), is_stale, monitor, now)
                 if step == "scan":
                     tasks.append(
                         WindowTask(*window.span, window_settings(window, self.record.baselines), fingerprint=True)
@@ -185,6 +186,12 @@ class _Planner:
                 elif step == "settle":
                     settled.append(window.window_start)
         return tasks, settled
+
+    def with_broken_inputs(self, windows: Sequence[LedgerEntry]) -> set[int]:
+        """The starts of those that warn of an input. Checksums leave features out, so only a scan sees a repair."""
+        with self.job.store.reading() as connection:
+            span = windows[0].window_start, windows[-1].window_end
+            return windows_in_breach(connection, self.job.name, INPUT_CHECK, span)
 
     def has_new_baseline(self, window: LedgerEntry) -> bool:
         """Whether the window's baseline was not frozen, and has been taken again since."""

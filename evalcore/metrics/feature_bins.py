@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evalcore.core.privacy import LEAST_NAMED_ROWS, LEAST_NAMED_SHARE, may_be_named
+from evalcore.core.privacy import least_named_rows, may_be_named
 from evalcore.metrics.arrays import Floats
 from evalcore.metrics.score_reference import DRIFT_BINS
 
@@ -27,7 +27,7 @@ def bin_edges(values: Floats) -> list[float]:
     """Round numbers near the deciles of these values, with enough rows to name between any two."""
     values = np.sort(values)
     total = len(values)
-    least = math.ceil(max(LEAST_NAMED_ROWS, LEAST_NAMED_SHARE * total))
+    least = math.ceil(least_named_rows(total))
     _, starts, sizes = np.unique(values, return_index=True, return_counts=True)
     repeats, large = np.repeat(sizes, sizes), sizes >= _OWN_BIN_SHARE * total
     deciles = np.repeat(starts, sizes)[np.arange(1, DRIFT_BINS) * total // DRIFT_BINS]

@@ -1,4 +1,4 @@
-"""Have the warehouse count features by window. Only counts leave it, and no value of the data is written into SQL.
+"""Have the warehouse count features by window. No row leaves it, and no value of the data is written into SQL.
 
 One statement serves many features, by joining each row with a list of their numbers and grouping by that number.
 """
@@ -56,7 +56,13 @@ class Tally:
     """By the code of `Bins`, or by the text of each of the commonest values, with MISSING for none."""
     total: float = 0.0
     extremes: list[float] = field(default_factory=list)
-    """The least and greatest value of each code, if they were asked for."""
+    """The least and greatest value of each code."""
+    most_alike: int | None = None
+    """The rows of the commonest number, if they were counted."""
+
+    @property
+    def present(self) -> int:
+        return self.rows - self.counts.get(MISSING, 0)
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class FeatureCounter:
     sources: ResolvedSources
     scan_range: ScanRange
 
-    def by_bin(self, bins: Mapping[str, Bins], extremes: bool = False) -> Iterator[tuple[str, list[Tally] | None]]:
+    def by_bin(self, bins: Mapping[str, Bins]) -> Iterator[tuple[str, list[Tally] | None]]:
         """Yield each feature's tally for every window, or None if its values make the warehouse fail.
 
         Of a categorical feature this counts only the missing values.
@@ -76,7 +82,7 @@ class FeatureCounter:
             codes = [bins[name].code(value) for name, value in zip(names, columns[1], strict=True)]
             long = self._long(*columns, code=codes).c
             summed = sa.case((sa.func.abs(long.value) < number(LARGEST_SUMMED), long.value), else_=number(_TOO_LARGE))
-            ends = [sa.func.min(long.value), sa.func.max(long.value)] if extremes else []
+            ends = sa.func.min(long.value), sa.func.max(long.value)
             keys = long.feature, long.window_index, long.code
             return sa.select(*keys, sa.func.count(), sa.func.sum(summed), *ends).group_by(*keys)
 
@@ -110,6 +116,23 @@ class FeatureCounter:
 
         at_once = _MOST_FETCHED // (self.scan_range.windows * max(most.values(), default=1))
         return self._tallies(list(most), min(max(at_once, 1), _FEATURES_AT_ONCE), select, add)
+
+    def most_alike(self, names: Sequence[str]) -> Iterator[tuple[str, list[Tally] | None]]:
+        """Like `by_bin`, but fills in only `most_alike`. It groups by value, which costs more."""
+
+        def select(names: Sequence[str]) -> Select:
+            long = self._long(*self._columns(names, as_numbers=True)).c
+            cells = sa.select(long.feature, long.window_index, sa.func.count().label("n")).where(
+                long.value.is_not(None)
+            )
+            sizes = cells.group_by(long.feature, long.window_index, long.value).subquery().c
+            keys = sizes.feature, sizes.window_index
+            return sa.select(*keys, sa.func.max(sizes.n)).group_by(*keys)
+
+        def add(tally: Tally, rows: int) -> None:
+            tally.most_alike = int(rows)
+
+        return self._tallies(names, _FEATURES_AT_ONCE, select, add)
 
     def _columns(self, names: Sequence[str], as_numbers: bool) -> tuple[Mapping[str, Sql], list[Sql]]:
         """The canonical SELECT's keys and these features. No label is needed, so none is joined."""

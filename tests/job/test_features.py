@@ -55,7 +55,7 @@ def test_the_figures(workspace, rows, on_each_store):
         "numeric",
         400,
         0.25,
-        pytest.approx(late.amount.mean()),
+        pytest.approx(late.amount.mean(), rel=0.003),
     )
     high = json.loads(workspace.read("baselines").content[0])["features"]["amount"]["high"]
     assert 1 < high / rows.amount[~since(rows, 14)].max() < 2
@@ -76,7 +76,7 @@ def test_without_a_baseline_what_needs_none_is_given(workspace, rows):
     run(workspace, 2)
     assert list(figures(workspace, "shop").missing) == [0, 1]
     age = figures(workspace, "age").iloc[0]
-    assert (age["mean"], age.reason, age.psi) == (pytest.approx(rows.age[:400].mean()), "no baseline", None)
+    assert (age["mean"], age.reason, age.psi) == (round(rows.age[:400].mean(), 2), "no baseline", None)
 
 
 @pytest.mark.parametrize(
@@ -170,13 +170,13 @@ def test_edits_of_the_list_keep_the_baseline_and_the_incident(workspace, hook, r
     rows = changed(scored(rows), 15, amount=np.nan)
     add(workspace, rows, features=["amount"], notify=["hook"])
     run(workspace, 16)
-    baselines, checks = workspace.read("baselines"), workspace.read("checks")
+    baselines, checks = workspace.read("baselines"), workspace.table("checks")
     workspace.config["monitors"]["m"]["features"] = ["amount", "age"]
     run(workspace, 17)
     add(workspace, rows[since(rows, 14)], features=["shop", "age", "amount"], notify=["hook"])
     assert "The baseline has no reference for 'shop'" in " ".join(run(workspace, 18).notes)
     pd.testing.assert_frame_equal(workspace.read("baselines"), baselines)
-    pd.testing.assert_frame_equal(workspace.read("checks")[: len(checks)], checks)
+    pd.testing.assert_frame_equal(workspace.table("checks")[: len(checks)], checks)
     assert list(figures(workspace, "age").psi < 0.1) == [True, True]
     assert figures(workspace, "shop").reason[0].startswith("no reference in the baseline")
     assert (states(hook), workspace.statuses("inputs")) == (["firing"], ["ok", "breach", "breach", "breach"])
@@ -297,7 +297,9 @@ def test_hundreds_of_features_in_a_text_file(workspace, rows):
     add(workspace, rows, features=list(wide), baseline=None)
     workspace.config["monitors"]["m"]["predictions"]["file"] = "wide.csv"
     run(workspace, 1)
-    assert list(workspace.table("features")["mean"].dropna()) == pytest.approx(list(wide.mean(numeric_only=True)))
+    assert list(workspace.table("features")["mean"].dropna()) == pytest.approx(
+        list(wide.mean(numeric_only=True)), abs=0.051
+    )
     assert workspace.statuses("inputs") == ["unknown"]
 
 
@@ -345,3 +347,37 @@ def test_a_repair_that_leaves_one_value_all_day_is_taken(workspace, rows, broken
     add(workspace, rows, labelled_until=22, features=["site"])
     run(workspace, 15)
     assert list(figures(workspace, "site")["mean"]) == [2]
+
+
+@pytest.mark.parametrize("baseline", [FORTNIGHT, None])
+def test_a_mean_does_not_give_away_one_row(workspace, rows, baseline):
+    rows = scored(rows).assign(refund=0.0, fee=2.5, flag=1.0 * (rows.id % 400 < 20))
+    rows.loc[14 * 400, ["refund", "fee", "age"]] = 48213.57
+    add(workspace, rows, features=["refund", "fee", "flag", "age"], baseline=baseline, start=day(14))
+    run(workspace, 16)
+    means = workspace.table("features").fillna({"mean": -1}).groupby("feature")["mean"].agg(list).to_dict()
+    age = round(rows.age[on_day(rows, 15)].mean(), 2)
+    assert means == {"refund": [-1, 0], "fee": [-1, 2.5], "flag": [0.05, 0.05], "age": [170, age]}
+
+
+def test_a_run_takes_in_an_input_that_was_filled_in_late(workspace, hook, rows):
+    rows = scored(rows)
+    add(workspace, changed(rows, 15, amount=np.nan), notify=["hook"])
+    run(workspace, 16)
+    run(workspace, f"{day(16)}T06:00")
+    assert states(hook) == ["firing"]
+    add(workspace, rows, notify=["hook"])
+    run(workspace, f"{day(16)}T12:00")
+    assert (list(figures(workspace, "amount").missing), states(hook)) == ([0, 0], ["firing", "resolved"])
+
+
+@pytest.mark.parametrize("lost", [{"age": np.nan}, {"age": 0}, {"shop": "REDACTED"}])
+def test_a_baseline_is_not_taken_again_from_rows_that_have_lost_a_feature(workspace, rows, lost):
+    rows = scored(rows)
+    add(workspace, rows)
+    run(workspace, 15)
+    add(workspace, rows.assign(**lost))
+    assert f"has lost values of '{next(iter(lost))}'" in workspace.call("baseline", expect=2)
+    assert len(workspace.read("baselines")) == 1
+    workspace.call("baseline", "--allow-loss")
+    assert len(workspace.read("baselines")) == 2

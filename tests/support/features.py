@@ -37,7 +37,7 @@ def assert_counted(windows, rows):
         assert (amount.rows, amount.missing, amount.zeros) == (60, part.amount.isna().sum(), (part.amount == 0).sum())
         assert amount.counts == np.histogram(part.amount.dropna(), [-9, -1, 2, 9])[0].tolist()
         assert amount.outside == ((part.amount < -3) | (part.amount > 4)).sum()
-        assert amount.mean == pytest.approx(part.amount.mean())
+        assert amount.mean == pytest.approx(part.amount.mean(), abs=0.051)
         assert (shop.rows, shop.missing, shop.counts, shop.outside) == (60, 20, [20, 10, 10], 10)
 
 

@@ -26,7 +26,7 @@ def test_duplicates_that_came_after_the_plan_are_dropped(load, source, rows):
 def test_more_features_than_one_statement_takes(load, source, rows):
     wide = pd.DataFrame({f"x{index}": rows.score + index if index % 2 else "a" for index in range(60)})
     windows = count(source(load(rows.join(wide)), features=list(wide)))
-    assert [each.mean for each in windows[0].values()][1::2] == pytest.approx(wide[:60].iloc[:, 1::2].mean())
+    assert [each.mean for each in windows[0].values()][1::2] == pytest.approx(wide[:60].iloc[:, 1::2].mean(), abs=0.005)
     assert {each.missing for each in windows[1].values()} == {0}
 
 
@@ -83,4 +83,4 @@ def test_a_feature_that_the_warehouse_fails_on_leaves_the_others(warehouse, load
     opened = source(None, {"query": query}, features=["x", "score"])
     found = FeatureReader(with_features(opened.sources), {}).count(opened.scan_range, [60, 60])[0]
     assert (found["x"].problem, found["x"].missing) == (FAILED, 60)
-    assert found["score"].mean == pytest.approx(rows.score[:60].mean())
+    assert found["score"].mean == pytest.approx(rows.score[:60].mean(), abs=0.005)

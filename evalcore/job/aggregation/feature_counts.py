@@ -1,5 +1,6 @@
 """Counting the features of windows in the bins of the baseline's references."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from evalcore.checks.features import FeatureCounts, FeatureReference
-from evalcore.core.privacy import LEAST_NAMED_ROWS, LEAST_NAMED_SHARE, may_be_named
+from evalcore.core.privacy import LEAST_NAMED_ROWS, least_named_rows, may_be_named
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.dialects.base import NUMERIC
 from evalcore.warehouse.feature_counts import ABOVE, BELOW, LARGEST_SUMMED, MISSING, ZERO, Bins, FeatureCounter, Tally
@@ -35,10 +36,31 @@ def can_be_named(category: str, rows: int, total: int) -> bool:
     return may_be_named(rows, total) and len(category) <= LONGEST_NAMED and "\0" not in category
 
 
+def _may_single_out(tally: Tally) -> bool:
+    """Whether all but a few rows may share a value, so that the mean would give the sum of those few.
+
+    Equal values share a bin, so the fullest bin stands in for the commonest value where that was not counted.
+    """
+    if tally.present < LEAST_NAMED_ROWS or min(tally.extremes) == max(tally.extremes):
+        return False
+    alike = tally.most_alike or max(rows for code, rows in tally.counts.items() if code != MISSING)
+    return tally.present - alike < LEAST_NAMED_ROWS
+
+
 def mean_of(tally: Tally) -> float | None:
-    """The mean, unless it is of so few values that it would tell of one row."""
-    present = tally.rows - tally.counts.get(MISSING, 0)
-    return tally.total / present if present >= LEAST_NAMED_ROWS and tally.total < LARGEST_SUMMED * present else None
+    """The mean, unless it would tell of a few rows. Its digits give one row to 1% of the range at best."""
+    if tally.present < LEAST_NAMED_ROWS or tally.total >= LARGEST_SUMMED * tally.present or _may_single_out(tally):
+        return None
+    step = (max(tally.extremes) - min(tally.extremes)) / tally.present
+    return round(tally.total / tally.present, 1 - math.floor(math.log10(step))) if step else tally.extremes[0]
+
+
+def _count_most_alike(counter: FeatureCounter, found: Mapping[str, list[Tally]]) -> None:
+    """Count the commonest value of those features whose bins leave it open whether a mean may be given."""
+    numeric = [name for name in found if counter.sources.features[name] == "numeric"]
+    for name, counted in counter.most_alike([name for name in numeric if any(map(_may_single_out, found[name]))]):
+        for tally, each in zip(found[name], counted or (), strict=False):
+            tally.most_alike = each.most_alike
 
 
 @dataclass(frozen=True)
@@ -88,7 +110,7 @@ class FeatureReader:
             for name in kinds
             if name not in most
         }
-        found: dict[str, list[FeatureCounts]] = {}
+        found: dict[str, list[Tally]] = {}
         with self.sources.connect() as session:
             counter = FeatureCounter(session, self.sources, scan_range)
             for name, tallies in chain(counter.by_bin(bins), counter.by_value(most)):
@@ -96,11 +118,12 @@ class FeatureReader:
                     continue
                 if not scan_range.repeated_ids and [tally.rows for tally in tallies] != list(rows):
                     return self.count(replace(scan_range, repeated_ids=True), rows)
-                found[name] = [self._counts(name, tally) for tally in tallies]
+                found[name] = tallies
+            _count_most_alike(counter, found)
         problems = self.sources.unreadable_features
         return [
             {
-                name: found[name][at]
+                name: self._counts(name, found[name][at])
                 if name in found
                 else FeatureCounts(None, n, n, problem=problems.get(name, FAILED))
                 for name in self.sources.monitor.features
@@ -152,7 +175,7 @@ def _in_categories(
         others_seen = sum(values.pop(category) for category in (rare or frozenset()) & values.keys())
         outside = others - others_seen
     else:
-        rare_rows = min(max(LEAST_NAMED_ROWS, LEAST_NAMED_SHARE * reference.rows), reference.counts[-1])
+        rare_rows = min(least_named_rows(reference.rows), reference.counts[-1])
         least = max(_SURELY_NOT_RARE * rare_rows / reference.rows * counts.rows, LEAST_NAMED_ROWS)
         values = Counter({category: rows for category, rows in values.items() if rows >= least})
         outside = values.total()

@@ -88,7 +88,8 @@ def reason_for(name: str, counts: FeatureCounts, baseline: Baseline | None) -> s
         return counts.problem
     reasons = [counts.problem and counts.problem.rstrip("."), counts.is_kept and "kept from an earlier read"]
     if counts.kind == "numeric" and counts.mean is None:
-        reasons.append("too few values for a mean" if counts.present < LEAST_NAMED_ROWS else "too large for a mean")
+        is_few = counts.present < LEAST_NAMED_ROWS
+        reasons.append("too few values for a mean" if is_few else "no mean: too few values differ, or one is too large")
     if baseline is None:
         reasons.append("no baseline")
     elif reference is None:

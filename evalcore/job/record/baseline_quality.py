@@ -66,6 +66,20 @@ def baseline_loss(stored: Baseline, fresh: Baseline, monitor: Monitor) -> Loss:
     return loss_between(counts(stored), counts(fresh), "1" if monitor.logs_only_positives else None)
 
 
+def lost_features(stored: Baseline, fresh: Baseline, most_lost: float) -> list[str]:
+    """The features of which a new read has lost over that share of the values, or has one value where they varied."""
+
+    def is_lost(name: str) -> bool:
+        before, now = stored.features[name], fresh.features.get(name)
+        if now is None:
+            return True
+        had, has = sum(before.counts), sum(now.counts)
+        is_overwritten = max(now.counts) == has and had - max(before.counts) > MOST_LOST_SHARE * had
+        return is_overwritten or has / now.rows < (1 - most_lost) * had / before.rows
+
+    return list(filter(is_lost, stored.features))
+
+
 def has_labels(baseline: Baseline) -> bool:
     """Whether it has the labels to judge anything by: enough of them, and of more than one class."""
     labelled = baseline.pooled.profile["n_labelled"] or 0

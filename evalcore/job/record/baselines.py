@@ -25,6 +25,7 @@ from evalcore.job.record.baseline_quality import (
     can_page,
     has_labels,
     is_richer,
+    lost_features,
     lost_metrics,
     may_be_incomplete,
     same_predictions,
@@ -99,10 +100,14 @@ def take_new_baseline(job: Job, sources: ResolvedSources, record: MonitorRecord,
     fresh = measure_baseline(job, sources, classes, taken_at)
     if last and last.source_digest == monitor.digest("baseline") and not allow_loss:
         loss = baseline_loss(_load(job, last), fresh, monitor)
-        if loss.share > (MOST_LOST_SHARE if monitor.baseline_period else _MOST_SMALLER_HOLDOUT):
+        most_lost = MOST_LOST_SHARE if monitor.baseline_period else _MOST_SMALLER_HOLDOUT
+        stored = with_stored_features(fresh, monitor.features, list(_measurements(job, record, last).values()))
+        lost = lost_features(stored, fresh, most_lost)
+        if loss.share > most_lost or lost:
+            fewer = f"now has {percent(loss.share)} fewer {loss.of}"
+            what = fewer if loss.share > most_lost else f"has lost values of {listing(lost)}"
             raise InputError(
-                f"baseline {last.number} was kept: {last.description} now has {percent(loss.share)} fewer {loss.of}. "
-                "If that is meant, add --allow-loss."
+                f"baseline {last.number} was kept: {last.description} {what}. If that is meant, add --allow-loss."
             )
     _store(job, sources, classes, fresh, taken_at, applies_from)
 

@@ -120,7 +120,7 @@ def _survey(sources: ResolvedSources, scan_range: ScanRange) -> Mapping[str, Tal
     others = {name: MOST_CATEGORIES for name in sources.features if name not in numeric}
     with sources.connect() as session:
         counter = FeatureCounter(session, sources, scan_range)
-        found = dict(chain(counter.by_bin(numeric, extremes=True), counter.by_value(others)))
+        found = dict(chain(counter.by_bin(numeric), counter.by_value(others)))
     return {name: tallies[0] for name in sources.features if (tallies := found[name])}
 
 

@@ -117,13 +117,16 @@ def is_watched(window: LedgerEntry, monitor: Monitor, now: int) -> bool:
 
 
 def next_step(
-    window: LedgerEntry, checksum: str | None, has_new_baseline: bool, monitor: Monitor, now: int
+    window: LedgerEntry, checksum: str | None, is_stale: bool, monitor: Monitor, now: int
 ) -> Literal["scan", "settle", "watch"]:
-    """What a run does with a watched window, given its present checksum. That is None if it cannot be read."""
+    """What a run does with a watched window, given its present checksum. That is None if it cannot be read.
+
+    `is_stale` says that it may be out of date in a way that no checksum shows.
+    """
     if checksum is None or checksum == window.rejected_fingerprint:  # its rows may yet come back
         return "settle" if monitor.is_settled(window.window_end + WAIT_FOR_LOST_ROWS, now) else "watch"
     becomes_final = not (window.complete or monitor.awaits_labels(window.window_end, now))
-    if checksum != window.fingerprint or becomes_final or has_new_baseline:
+    if checksum != window.fingerprint or becomes_final or is_stale:
         return "scan"
     return "settle" if monitor.is_settled(window.window_end, now) else "watch"
 
