@@ -61,6 +61,8 @@ class CauseSearch:
     """Where the range to search begins, if that is later than the incident's `since`."""
     attempts: int = 0
     """How many searches in a row have begun, and have not come to a result."""
+    definition: str | None = None
+    """The digest of the definition that these searches, and the incident's explanation, belong to."""
 
 
 @dataclass(frozen=True)

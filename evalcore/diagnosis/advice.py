@@ -35,6 +35,7 @@ MOST = 0.6  # the part of a loss that a remedy must give back
 LEAST_GAIN = 0.5  # the part of the least effect that it must gain
 LASTING = 0.5  # with less than this part of a fall left in the later periods, they alone are advised on
 
+_THEN = "Afterwards take a new baseline from rows after the change, since the present one will no longer fit."
 _SYMPTOMS = {
     "missing": "it is missing",
     "unseen": "it has values that the baseline lacks",
@@ -112,6 +113,25 @@ def advise(
         if (remedy := option.fit(later)) and _recovered(option, remedy, baseline, later, ranking) >= MOST:
             return _retrain_for(causes)
     return _retrain(falls, baseline, fallen, causes) or _retrain_for(causes)
+
+
+@np.errstate(all="ignore")
+def is_restored(baseline: Rows, current: Rows, costs: tuple[float, float] | None) -> bool:
+    """Whether a binary model ranks and decides as well as in the baseline, whatever the scale of its scores."""
+    baseline, current = _comparable(baseline, current)
+    decisions = [measures.cost(*costs)] if costs else [RECALL, SPECIFICITY]
+    is_known = min(len(baseline), len(current)) >= measures.MIN_ROWS and bool(current.scores.size)
+    return is_known and not _falls(baseline, current, [decisions, [ROC_AUC]])
+
+
+def new_baseline(earlier: float, present: float | None) -> Advice:
+    """The advice once a move of the threshold has restored the model."""
+    return Advice(
+        "new_baseline",
+        f"Take a new baseline from recent rows, and leave the threshold at {present:.12g}: there the model does as "
+        f"well as the baseline did at {earlier:.12g}, the threshold that it was taken with. The checks measure the "
+        "baseline's old scores at the new threshold, so they can breach until it is replaced.",
+    )
 
 
 def _repair(cause: Cause) -> Advice:
@@ -282,11 +302,11 @@ def _trial(
         return replace(
             advice,
             summary=f"{remedy.instruction}, if the change lasts: it shows in one period, and is not tested on a later "
-            f"one. Chosen on half of that period's rows, on the other half it takes {evidence}.",
+            f"one. Chosen on half of that period's rows, on the other half it takes {evidence}. {_THEN}",
         )
     chosen, tried = (counted(int(part.sum()), "row") for part in (~is_later, is_later))
     summary = f"{remedy.instruction}. Chosen on {chosen} and tried on {tried} of later periods, it takes {evidence}."
-    return replace(advice, summary=summary, measure=measure.name.removeprefix("the "), gain=gain)
+    return replace(advice, summary=f"{summary} {_THEN}", measure=measure.name.removeprefix("the "), gain=gain)
 
 
 def _retrain(falls: list[_Fall], baseline: Rows, rows: Rows, causes: Sequence[Cause]) -> Advice | None:

@@ -13,7 +13,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import HOUR, WEEK
 from evalcore.core.formatting import counted, sentence
 from evalcore.job.incidents.evidence import Observations, observe
-from evalcore.job.incidents.messages import ENDINGS, describe, without_guess
+from evalcore.job.incidents.messages import ENDINGS, describe, without_guess, without_outdated_cause
 from evalcore.job.job import Job
 from evalcore.status import queries
 from evalcore.status.fields import Level, Point, Problem, Status
@@ -116,6 +116,8 @@ class _StatusReader:
         incident = next((each for each in (self.next[kind], stored) if each and each.is_open), None)
         if incident is None:
             return None
+        if not self.job.settings_error:
+            incident = without_outdated_cause(incident, self.job.monitor)
         facts = {label: text for label, text in without_guess(incident.facts, incident) if label != "Since"}
         checks = [key for fault in incident.faults if not fault.closed for key in fault.leading_keys] or incident.keys
         key = incident.key if stored and stored.is_open else None

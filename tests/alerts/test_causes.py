@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from scipy.special import expit, logit
 
 from evalcore.alerts.incident import Incident
 from evalcore.core.errors import EvalcoreError
@@ -169,3 +170,18 @@ def test_an_input_that_was_repaired_gives_way_to_what_keeps_the_model_down(works
     assert kept(workspace, 18)[0]["causes"][0]["feature"] == "amount"
     workspace.run(28)
     assert [cause["kind"] for cause in kept(workspace, 28)[0]["causes"]] == ["slice"]
+
+
+def test_a_threshold_that_was_moved_as_advised_needs_only_a_new_baseline(workspace, rng, searches):
+    rows = logged(rng)
+    add(workspace, rows.assign(score=expit(logit(rows.score) - 1.5 * (rows.id >= 14 * 500))))
+    predictions = workspace.config["monitors"]["m"]["predictions"]
+    predictions |= {"predicted": None, "threshold": 0.5}
+    workspace.run(20)
+    advice = kept(workspace, 20)[0]["advice"]
+    assert advice["action"] == "move_threshold" and "take a new baseline" in advice["summary"]
+    predictions["threshold"] = advice["threshold"]
+    assert kept(workspace, 20) == [None]
+    workspace.run(24)
+    [after] = kept(workspace, 24)
+    assert (after["causes"], after["advice"]["action"]) == ([], "new_baseline")

@@ -14,7 +14,7 @@ from evalcore.core.errors import InputError, listing
 from evalcore.core.explanation import Explanation, ReportedCause
 from evalcore.core.formatting import percent
 from evalcore.core.names import ALL
-from evalcore.diagnosis.advice import advise
+from evalcore.diagnosis.advice import advise, is_restored, new_baseline
 from evalcore.diagnosis.rows import Rows
 from evalcore.diagnosis.search import find_causes
 from evalcore.diagnosis.summary import dated, summarize
@@ -29,6 +29,7 @@ from evalcore.job.explain.baseline import (
 )
 from evalcore.job.explain.confirm import ALL_ROWS, Split, confirmed, estimated_figures, split
 from evalcore.job.explain.sides import Side, edges_of
+from evalcore.job.explain.threshold import as_taken, earlier_threshold
 from evalcore.job.explain.windows import KnownWindow, known_windows, lost_shares, with_usable_labels
 from evalcore.job.job import Job
 from evalcore.job.record.monitor_record import classes_of, known_classes, read_record
@@ -53,7 +54,7 @@ def explain_range(job: Job, span: Span, unwritten: Sequence[KnownWindow] = ()) -
 class _Inquiry:
     def __init__(self, job: Job, span: Span, unwritten: Sequence[KnownWindow]) -> None:
         self.job, self.monitor, self.notes = job, job.monitor, list[str]()
-        record = read_record(job)
+        self.record = record = read_record(job)
         sources = None
         try:
             sources = resolve_sources(job.monitor, job.warehouse)
@@ -144,6 +145,9 @@ class _Inquiry:
                 self.notes.append(f"The baseline's rows {why} {listing(names)}, so there only stored figures are used.")
         unsearched = {*rewritten, *(before.kinds.keys() ^ current.kinds.keys())}
         before, current = before.without(unsearched), current.without(unsearched)
+        earlier = earlier_threshold(self.record, baseline)
+        taken = None if earlier is None else as_taken(before, current, earlier)
+        before = taken or before
         samples = before.rows, current.rows
         if samples[0].scores.shape[1] != samples[1].scores.shape[1]:
             samples = (
@@ -161,21 +165,27 @@ class _Inquiry:
             findings = [(cause, ()) for cause in broken] + [
                 each for each in findings if each[0].where or each[0].feature
             ]
+        if taken and earlier is not None:
+            self.notes.append(f"The baseline's rows are decided at {earlier:.12g}, the threshold it was taken with.")
+            if is_restored(*samples, self._costs):
+                # What is left of a fall of all rows is the scale of the scores, which the threshold has followed.
+                findings = [each for each in findings if each[0].where or each[0].feature]
+                if not findings:
+                    return [], new_baseline(earlier, self.monitor.predictions.threshold), whole
         return findings, self._advice(*samples, findings), whole
 
     def _from_stored(self, baseline: BaselineInForce) -> list[Finding]:
         causes = stored.stored_causes(self.monitor, baseline.figures, self.windows)
         return [(cause, estimated_figures(cause, ("rows",) if cause.feature else ())) for cause in causes]
 
-    def _advice(self, before: Rows, now: Rows, findings: Sequence[Finding]) -> Advice | None:
+    @property
+    def _costs(self) -> tuple[float, float] | None:
         costs = self.monitor.costs
-        return advise(
-            before,
-            now,
-            [cause for cause, _ in findings],
-            costs=(costs.false_positive, costs.false_negative) if costs else None,
-            threshold=self.monitor.predictions.threshold,
-        )
+        return (costs.false_positive, costs.false_negative) if costs else None
+
+    def _advice(self, before: Rows, now: Rows, findings: Sequence[Finding]) -> Advice | None:
+        causes = [cause for cause, _ in findings]
+        return advise(before, now, causes, costs=self._costs, threshold=self.monitor.predictions.threshold)
 
     def _note_what_is_lacking(self, before: Side | None, basis: str | None) -> None:
         monitor, baseline, current, notes = self.monitor, self.baseline, self.current, self.notes

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalcore.alerts.channels import Channel
 from evalcore.alerts.faults import News, rank
-from evalcore.alerts.incident import Incident
+from evalcore.alerts.incident import CauseSearch, Incident
 from evalcore.alerts.message import Ending, Message, Reason
 from evalcore.alerts.notify import untold_faults
 from evalcore.config.monitor import Monitor
@@ -33,6 +33,7 @@ def describe(incident: Incident, observations: Observations, monitor: Monitor) -
     """The open incident with the summary and facts of its gravest fault. Any other is returned as it is."""
     if not incident.is_open:
         return incident
+    incident = without_outdated_cause(incident, monitor)
     fault = incident.faults[0]
     is_seen_now = fault.present and fault.source in observations.evidence
     if not is_seen_now and incident.summary.removesuffix(_BEFORE_AN_EDIT) == fault.finding.text:
@@ -52,6 +53,13 @@ def describe(incident: Incident, observations: Observations, monitor: Monitor) -
     settings = observations.rules.check_settings_digest(fault.finding.key)
     is_edited = is_of_window and is_seen_now and fault.settings not in ("", settings)
     return replace(incident, summary=fault.finding.text + _BEFORE_AN_EDIT * is_edited, facts=tuple(facts))
+
+
+def without_outdated_cause(incident: Incident, monitor: Monitor) -> Incident:
+    """The incident with its search begun afresh, if the definition has been edited since the last one."""
+    if incident.kind != "model" or incident.search.definition == monitor.definition:
+        return incident
+    return replace(incident, explanation=None, search=CauseSearch(incident.search.since, definition=monitor.definition))
 
 
 def _other_breaches(incident: Incident, observations: Observations, monitor: Monitor) -> str:
