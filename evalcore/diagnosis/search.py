@@ -31,7 +31,7 @@ _LOCAL_Z = 3.0
 """Where the model is known to be worse, a slice or an input must have changed by so much to be blamed for it."""
 _SLICE_MARGIN = 5.0
 """Where it is not, a slice must stand out by this much log-likelihood beyond the cost of the search."""
-_FAR_MORE, _AS_DEEP = 4.0, 0.6
+_FAR_MORE, _AS_DEEP = 3.0, 0.6
 _REMAINDER_Z = 5.0
 """A fall that is left after another cause, and is less clear than this, may be only the error in taking that out."""
 

@@ -17,7 +17,7 @@ from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.likelihood import Relation
 from evalcore.metrics.arrays import Floats, Mask
 
-_STARTS, _TURNS = 4, 5
+_STARTS, _TURNS, _WIDEST_START = 4, 5, 0.55
 _WIDTHS = 0.8, 0.35
 """The largest share of the rows that a slice, and a narrow slice, may have."""
 _LEAST_GAIN_OF_A_CONDITION = 0.08
@@ -82,7 +82,11 @@ class SliceScan:
             for score in scores:
                 before, now = self._sums(feature, score)
                 statistic += np.nan_to_num((now - before) ** 2 / self._sums(feature, score**2).sum(0))
-            statistic *= self._is_large(feature, self._weight > 0)
+            sizes = self._sums(feature, self._weight)[1]
+            # Whatever has changed in all rows would otherwise make the widest conditions look best.
+            statistic *= self._is_large(feature, self._weight > 0) & (
+                sizes <= self._comparison.now.sum() * _WIDEST_START
+            )
             if statistic.any():
                 found.append((statistic.max(), feature.conditions[int(statistic.argmax())]))
         return [condition for _, condition in sorted(found, key=lambda each: -each[0])[:_STARTS]]
