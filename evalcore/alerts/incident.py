@@ -155,9 +155,30 @@ def advance(
     began = min(last.began or last.since, kept[0].since)
     if last.last_news_id != told_until:
         last = replace(last, explanation=None, search=_search_for_news(kept, told_until))
+    elif _tells_of_a_repair(last.explanation, kept):
+        pass
     elif repaired := next((each for each, ending in active if ending and _is_cause(each, last.explanation)), None):
         last = replace(last, explanation=None, search=CauseSearch(repaired.last_seen + window_length))
+    elif any(_has_relapsed(fault, last.explanation) for fault in kept):
+        last = replace(last, explanation=None, search=CauseSearch(last.search.since))
     return replace(last, faults=[*kept, *closed], severity=severity, since=kept[0].since, began=began)
+
+
+def _tells_of_a_repair(explanation: Explanation | None, faults: list[Fault]) -> bool:
+    """Whether the explanation knows that its inputs are repaired, and no later window has shown a fault."""
+    inputs = [cause for cause in explanation.causes if cause.feature] if explanation else []
+    if not (explanation and explanation.end and inputs and all(cause.usual_since for cause in inputs)):
+        return False
+    return all(fault.last_seen < explanation.end.timestamp() for fault in faults)
+
+
+def _has_relapsed(fault: Fault, explanation: Explanation | None) -> bool:
+    """Whether this is a later fault of an input that the explanation calls repaired."""
+    if not (explanation and explanation.end) or fault.last_seen < explanation.end.timestamp():
+        return False
+    return any(
+        each.usual_since and f"{INPUT_CHECK} {each.feature}" in fault.gravest_keys for each in explanation.causes
+    )
 
 
 def _is_cause(fault: Fault, explanation: Explanation | None) -> bool:

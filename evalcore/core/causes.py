@@ -62,13 +62,15 @@ class Cause:
     since: int | None = None
     """The start of the first period that shows it, if that is not the range's first. Its figures are from then on."""
     summary: str = ""
+    usual_since: int | None = None
+    """For an input that has been repaired, the start of the stored windows that show it as usual again."""
 
 
 @dataclass(frozen=True)
 class Advice:
     """One thing to do, and the evidence for it."""
 
-    action: Literal["repair_input", "move_threshold", "recalibrate", "retrain", "new_baseline"]
+    action: Literal["repair_input", "move_threshold", "recalibrate", "retrain", "new_baseline", "wait"]
     summary: str
     """One or two sentences that hold the evidence."""
     feature: str | None = None

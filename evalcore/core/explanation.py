@@ -37,6 +37,7 @@ class ReportedCause:
     outside: Change | None = None
     estimated: tuple[str, ...] = ()
     """The names of those figures that come from a sample or from stored windows, and not from all rows."""
+    usual_since: datetime | None = None
 
     @property
     def share_in_words(self) -> str | None:

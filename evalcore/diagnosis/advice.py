@@ -6,6 +6,7 @@ Retraining is advised only for a loss that no remedy can give back.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -27,6 +28,7 @@ from evalcore.diagnosis.measures import (
 )
 from evalcore.diagnosis.remedies import Remedy
 from evalcore.diagnosis.rows import Rows
+from evalcore.diagnosis.summary import as_usual
 from evalcore.metrics.arrays import Mask
 
 FALL_LEVEL = 0.02  # the chance that any measure of an unchanged model falls beyond chance
@@ -131,6 +133,16 @@ def new_baseline(earlier: float, present: float | None) -> Advice:
         f"Take a new baseline from recent rows, and leave the threshold at {present:.12g}: there the model does as "
         f"well as the baseline did at {earlier:.12g}, the threshold that it was taken with. The checks measure the "
         "baseline's old scores at the new threshold, so they can breach until it is replaced.",
+    )
+
+
+def wait(feature: str, since: datetime) -> Advice:
+    """The advice once a broken input has been repaired."""
+    return Advice(
+        "wait",
+        f"The input {feature} {as_usual(since)}, so wait for the labels of the later rows. Leave the rows with the "
+        "fault out of any training.",
+        feature=feature,
     )
 
 

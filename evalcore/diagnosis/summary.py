@@ -1,6 +1,7 @@
 """A cause in one sentence."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -19,6 +20,19 @@ def summarize(cause: Cause, since: datetime) -> str:
 
 def dated(text: str, since: datetime) -> str:
     return f"{text}, {_since(since)}"
+
+
+def repaired(text: str, feature: str, usual_since: datetime) -> str:
+    """A dated sentence about an input, put into the past."""
+    past = {"is": "was", "has": "had", "cannot": "could not"}
+    verbs = r"^ (?:is|has|cannot)\b|(?<=its median) is\b|(?<=its mean) is\b|(?<=, and it) is\b|(?<=: it) is\b"
+    rest = re.sub(verbs, lambda verb: f" {past[verb[0].strip()]}", text.removeprefix(feature))
+    symptom, _, start = rest.rpartition(", since ")
+    return f"{feature}{symptom}, from {start}, and {as_usual(usual_since)}"
+
+
+def as_usual(since: datetime) -> str:
+    return f"is as usual again {_since(since)}"
 
 
 def _since(moment: datetime) -> str:

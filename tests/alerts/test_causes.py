@@ -185,3 +185,19 @@ def test_a_threshold_that_was_moved_as_advised_needs_only_a_new_baseline(workspa
     workspace.run(24)
     [after] = kept(workspace, 24)
     assert (after["causes"], after["advice"]["action"]) == ([], "new_baseline")
+
+
+@pytest.mark.parametrize("is_repaired", [True, False])
+def test_a_page_after_the_repair_says_so(workspace, hook, rng, searches, is_repaired):
+    rows = logged(rng, "input")
+    later = rows.id >= 19 * 500
+    rows[later] = logged(rng, None if is_repaired else "input")[later]
+    add(workspace, rows.assign(label=rows.label.mask(later)), notify=["hook"], label_delay="6d")
+    for _ in range(2):
+        workspace.run(24)
+    [page] = hook.received
+    said = workspace.call("status", "--now", day(24)), workspace.call("explain", "--now", day(24)), json.dumps(page)
+    assert page["advice"]["action"] == ("wait" if is_repaired else "repair_input") and len(searches) == 1
+    for text in said:
+        assert ("amount was missing" in text) == ("as usual again since 20 January" in text) == is_repaired
+        assert ("Repair the input" in text) != is_repaired

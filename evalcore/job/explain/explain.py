@@ -14,10 +14,10 @@ from evalcore.core.errors import InputError, listing
 from evalcore.core.explanation import Explanation, ReportedCause
 from evalcore.core.formatting import percent
 from evalcore.core.names import ALL
-from evalcore.diagnosis.advice import advise, is_restored, new_baseline
+from evalcore.diagnosis.advice import advise, is_restored, new_baseline, wait
 from evalcore.diagnosis.rows import Rows
 from evalcore.diagnosis.search import find_causes
-from evalcore.diagnosis.summary import dated, summarize
+from evalcore.diagnosis.summary import dated, repaired, summarize
 from evalcore.job.aggregation.metric_tables import metric_catalogue
 from evalcore.job.explain import stored
 from evalcore.job.explain.baseline import (
@@ -28,6 +28,7 @@ from evalcore.job.explain.baseline import (
     unstored_baseline,
 )
 from evalcore.job.explain.confirm import ALL_ROWS, Split, confirmed, estimated_figures, split
+from evalcore.job.explain.repairs import usual_since
 from evalcore.job.explain.sides import Side, edges_of
 from evalcore.job.explain.threshold import as_taken, earlier_threshold
 from evalcore.job.explain.windows import KnownWindow, known_windows, lost_shares, with_usable_labels
@@ -73,6 +74,7 @@ class _Inquiry:
         self.span, figures = span, self.baseline.figures if self.baseline else None
         known = known_windows(job, record, classes, span, unwritten)
         self.windows = list(known.values())
+        self.unwritten = unwritten
         self.current = None
         if sources:
             kinds = {name: each.kind for name, each in figures.features.items()} if figures else {}
@@ -118,6 +120,8 @@ class _Inquiry:
                 basis, findings = "stored", self._from_stored(baseline)
             nothing = current.rows.take(np.zeros(0, np.intp)) if current else _no_rows(len(self.classes))
             advice = self._advice(nothing, nothing, findings) if findings else None
+        if baseline and any(cause.feature for cause, _ in findings):
+            findings, advice = self._after_repairs(baseline, findings)
         self._note_what_is_lacking(before, basis)
         metric, value, baseline_value = self._main_metric(whole)
         return Explanation(
@@ -178,6 +182,20 @@ class _Inquiry:
         causes = stored.stored_causes(self.monitor, baseline.figures, self.windows)
         return [(cause, estimated_figures(cause, ("rows",) if cause.feature else ())) for cause in causes]
 
+    def _after_repairs(self, baseline: BaselineInForce, findings: list[Finding]) -> tuple[list[Finding], Advice | None]:
+        """The findings with each input's repair dated, and the advice on the first input that is still broken."""
+        known = known_windows(self.job, self.record, self.classes, (self.span[0], self.job.now), self.unwritten)
+        windows = [each.summary for each in known.values()]
+        findings = [
+            (replace(cause, usual_since=usual_since(cause, self.span, baseline.figures, windows)), estimated)
+            for cause, estimated in findings
+        ]
+        first = min((cause for cause, _ in findings if cause.feature), key=lambda cause: bool(cause.usual_since))
+        if first.usual_since:
+            return findings, wait(str(first.feature), self.monitor.calendar.local(first.usual_since))
+        nothing = _no_rows(len(self.classes))
+        return findings, advise(nothing, nothing, [first])
+
     @property
     def _costs(self) -> tuple[float, float] | None:
         costs = self.monitor.costs
@@ -225,14 +243,17 @@ class _Inquiry:
     def _reported(self, cause: Cause, estimated: tuple[str, ...]) -> ReportedCause:
         since = self.monitor.calendar.local(cause.since or self.span[0])
         figures = ("share", "metric", "symptom", "rows", "within", "median", "inside", "outside")
+        summary = dated(cause.summary, since) if cause.summary else summarize(cause, since)
+        usual = self.monitor.calendar.local(cause.usual_since) if cause.usual_since else None
         return ReportedCause(
             cause.kind,
-            dated(cause.summary, since) if cause.summary else summarize(cause, since),
+            repaired(summary, str(cause.feature), usual) if usual else summary,
             cause.feature,
             self._where(cause),
             tuple(dict.fromkeys(each.feature for each in cause.where)),
             since=since,
             estimated=estimated,
+            usual_since=usual,
             **{name: getattr(cause, name) for name in figures},
         )
 
