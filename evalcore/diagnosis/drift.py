@@ -18,8 +18,8 @@ _WEEK = 7
 _MOST_WITNESSES = 40
 _MOST_REWEIGHTING, _LEAST_SUPPORT = 15.0, 0.85
 """Traffic that has only shifted is, for this share of its rows, the baseline's with no weight above the first."""
-_SURE_ERROR = 0.3
-"""With a greater standard error, `followed` cannot tell 0 from 1."""
+_SURE_ERROR, _SURE_Z = 0.3, 6.0
+"""With a greater standard error, a slope cannot tell 0 from 1. So many below 1, a change of traffic is ruled out."""
 _LEAST_MIX_SHARE, _LEAST_RECODED = 0.02, 0.1
 
 
@@ -73,9 +73,20 @@ class Drift:
         left, whole = (np.abs(self.feature.members @ (self.now - each)).max() for each in (expected, self.before))
         return other is not self and bool(left < whole / 2)
 
-    @cached_property
+    @property
     def is_traffic(self) -> bool | None:
-        """Whether other rows are coming, rather than the same rows with other values. None if nothing tells.
+        """Whether other rows are coming, rather than the same rows with other values. None if nothing tells."""
+        slope, error = self._followed
+        return slope > 0.5 if error < _SURE_ERROR else None
+
+    @property
+    def may_be_traffic(self) -> bool:
+        slope, error = self._followed
+        return slope > 0.5 or slope + _SURE_Z * error > 1
+
+    @cached_property
+    def _followed(self) -> tuple[float, float]:
+        """How far the other features and the labels have followed this one, and the standard error of that.
 
         If the traffic has changed, the other features and the labels have moved as reweighting the baseline by this
         feature predicts. If the feature is broken they have stayed put. The slope of their real on their predicted
@@ -83,7 +94,7 @@ class Drift:
         """
         comparison, before, now = self.comparison, self.comparison.before, self.comparison.now
         if self.factor @ self.before < _LEAST_SUPPORT:
-            return False
+            return 0.0, 0.0
         reweighted = before * self.factor[self.feature.codes]
         n_before, n_now, n_reweighted = (each.sum() ** 2 / (each**2).sum() for each in (before, now, reweighted))
         moved = information = 0.0
@@ -99,7 +110,7 @@ class Drift:
                 misfit = ((real - np.clip(product / size, 0, 1) * expected) ** 2 / scale).sum() / degrees
                 moved += np.clip(product, -size, 2 * size) / max(misfit, 1)
                 information += size / max(misfit, 1)
-        return bool(moved / information > 0.5) if information * _SURE_ERROR**2 > 1 else None
+        return (float(moved / information), float(information**-0.5)) if information else (0.5, np.inf)
 
 
 def _shares(counts: Array) -> Floats:

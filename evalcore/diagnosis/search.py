@@ -105,7 +105,7 @@ def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Fou
     """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too."""
     if not (fall and fall.is_real):
         return None
-    shifts = [drift for drift in drifts if drift.is_traffic or not is_abrupt(drift)]
+    shifts = [drift for drift in drifts if drift.is_traffic or (drift.may_be_traffic and not is_abrupt(drift))]
     for drift in sorted(shifts, key=lambda drift: -drift.as_mix()[1])[: 2 * _MOST_TRIED]:
         condition, evidence = drift.as_mix()
         rows = drift.feature.passes(condition)
