@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.checks.features import FeatureCounts, FeatureReference
+from evalcore.core.features import no_such_column
 from evalcore.core.formatting import figure, percent, printable
 from evalcore.detection import parameters
 from evalcore.detection.rolling import lag
@@ -108,6 +109,8 @@ def describe(name: str, reference: FeatureReference, symptom: int, windows: Sequ
     """Name the feature and its symptom, with the figures of these windows."""
     latest, symptoms = windows[-1], Symptoms.of(windows, reference)
     if latest.kind is None:
+        if no_such_column(name) in str(latest.problem):
+            return f"{name} is no longer in the source"
         return f"{name} cannot be read: {str(latest.problem).rstrip('.')}"
     symptom = {EMPTY: MISSING, FAR: OUTSIDE}.get(symptom, symptom)
     share, usual = symptoms.counts[:, symptom].sum() / symptoms.rows.sum(), usual_shares(reference)[symptom]

@@ -98,6 +98,15 @@ class Explanation:
             f", against the baseline {self.baseline}" if self.baseline else ""
         )
 
+    @property
+    def instead_of_a_cause(self) -> str | None:
+        """What a search that found nothing can claim."""
+        if self.causes or not self.basis:
+            return None
+        if self.basis == "stored":
+            return "The cause is not known: the stored figures show none, and the rows could not be searched"
+        return "No cause stands out from chance"
+
     def lines(self) -> Iterator[str]:
         """All but the heading, in words."""
         if self.metric and self.value is not None:
@@ -106,8 +115,8 @@ class Explanation:
                 f", with labels for {percent(self.labelled)} of rows" if self.labelled and self.labelled < 1 else ""
             )
             yield f"{sentence(title(self.metric))} is {figure(self.value)}{before}{labelled}."
-        if self.basis and not self.causes:
-            yield "No cause stands out from chance."
+        if self.instead_of_a_cause:
+            yield f"{self.instead_of_a_cause}."
         for number, cause in enumerate(self.causes, 1):
             yield f"{number}. {cause.summary}."
             if cause.share_in_words:

@@ -27,3 +27,8 @@ def unknown_feature_column(column: str, features: Sequence[str]) -> str | None:
         return f"a window's profile has no column '{column}'. {nearest(column, columns)}"
     hint = nearest(feature, features) if features else "List it there."
     return f"'{column}' is about '{feature}', which is not among the `features`. {hint}"
+
+
+def no_such_column(name: str) -> str:
+    """The words by which a feature's stored problem says that its column is gone."""
+    return f"has no column '{name}'"

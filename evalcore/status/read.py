@@ -11,9 +11,9 @@ from evalcore.alerts.faults import RUN
 from evalcore.alerts.incident import SOURCES, Incident, IncidentKind, advance
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import HOUR, WEEK
-from evalcore.core.formatting import counted, sentence
+from evalcore.core.formatting import counted
 from evalcore.job.incidents.evidence import Observations, observe
-from evalcore.job.incidents.messages import ENDINGS, describe, without_guess, without_outdated_cause
+from evalcore.job.incidents.messages import ENDINGS, capitalised, describe, without_guess, without_outdated_cause
 from evalcore.job.job import Job
 from evalcore.status import queries
 from evalcore.status.fields import Level, Point, Problem, Status
@@ -121,7 +121,7 @@ class _StatusReader:
         facts = {label: text for label, text in without_guess(incident.facts, incident) if label != "Since"}
         checks = [key for fault in incident.faults if not fault.closed for key in fault.leading_keys] or incident.keys
         key = incident.key if stored and stored.is_open else None
-        summary = sentence(incident.summary)
+        summary = capitalised(incident.summary, self.job.monitor)
         return Problem(
             kind, incident.present_severity, summary, incident.since, facts, checks, key, incident.explanation
         )

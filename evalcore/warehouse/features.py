@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from evalcore.core.errors import nearest
-from evalcore.core.features import FeatureKind
+from evalcore.core.features import FeatureKind, no_such_column
 from evalcore.warehouse.casts import ColumnCasts
 from evalcore.warehouse.dialects.base import NUMERIC
 from evalcore.warehouse.relation import Relation, column_names, describe, find_column
@@ -41,7 +41,7 @@ def with_features(sources: ResolvedSources, kinds: Mapping[str, FeatureKind] | N
         problems = {
             name: _problem(session, relation, name, kinds.get(name))
             if name in relation.names
-            else f"{source.title} has no column '{name}'. {nearest(name, available)}".strip()
+            else f"{source.title} {no_such_column(name)}. {nearest(name, available)}".strip()
             for name in monitor.features
         }
     found: dict[str, FeatureKind] = {

@@ -172,12 +172,14 @@ def test_an_input_that_was_repaired_gives_way_to_what_keeps_the_model_down(works
     assert [cause["kind"] for cause in kept(workspace, 28)[0]["causes"]] == ["slice"]
 
 
-def test_a_threshold_that_was_moved_as_advised_needs_only_a_new_baseline(workspace, rng, searches):
+def test_a_threshold_that_was_moved_as_advised_needs_only_a_new_baseline(workspace, hook, rng, searches):
     rows = logged(rng)
-    add(workspace, rows.assign(score=expit(logit(rows.score) - 1.5 * (rows.id >= 14 * 500))))
+    add(workspace, rows.assign(score=expit(logit(rows.score) - 1.5 * (rows.id >= 14 * 500))), notify=["hook"])
     predictions = workspace.config["monitors"]["m"]["predictions"]
     predictions |= {"predicted": None, "threshold": 0.5}
     workspace.run(20)
+    [page] = hook.received
+    assert "worse throughout" in page["facts"]["Cause"] and "worse throughout" not in page["summary"]
     advice = kept(workspace, 20)[0]["advice"]
     assert advice["action"] == "move_threshold" and "take a new baseline" in advice["summary"]
     predictions["threshold"] = advice["threshold"]
@@ -201,3 +203,13 @@ def test_a_page_after_the_repair_says_so(workspace, hook, rng, searches, is_repa
     for text in said:
         assert ("amount was missing" in text) == ("as usual again since 20 January" in text) == is_repaired
         assert ("Repair the input" in text) != is_repaired
+
+
+def test_stored_figures_that_show_no_cause_do_not_rule_one_out(workspace, hook, rng, searches):
+    rows = logged(rng, "slice")
+    add(workspace, rows, notify=["hook"], label_delay="0d")
+    workspace.run(14)
+    workspace.save("m", rows[14 * 500 :])
+    workspace.run(20)
+    for said in hook.received[0]["facts"]["Cause"], workspace.call("explain", "--now", day(20)):
+        assert "could not be searched" in said and "chance" not in said

@@ -212,7 +212,10 @@ def test_a_column_that_disappears_warns_and_one_that_never_was_is_refused(worksp
     run(workspace, 15)
     add(workspace, rows.drop(columns=["amount", "noise"]), notify=["hook"])
     assert "Feature noise: " in " ".join(run(workspace, 16).notes)
-    assert "amount cannot be read" in hook.received[0]["summary"]
+    assert "amount is no longer in the source" in hook.received[0]["summary"]
+    assert "Choose from" not in hook.received[0]["summary"]
+    said = workspace.call("status", "--now", day(16))
+    assert "amount is no longer in the source" in said and "Amount" not in said
     assert list(workspace.table("windows").status) == ["provisional"] * 2
 
 

@@ -29,6 +29,15 @@ _MOST_OTHERS = 3
 _BEFORE_AN_EDIT = " (under earlier settings; the present ones apply from the next window)"
 
 
+def capitalised(text: str, monitor: Monitor) -> str:
+    """A finding's text with a capital, unless it begins with the name of one of the user's columns."""
+    return (
+        text
+        if text.startswith(tuple(f"{name} " for name in (*monitor.features, *monitor.segments)))
+        else sentence(text)
+    )
+
+
 def describe(incident: Incident, observations: Observations, monitor: Monitor) -> Incident:
     """The open incident with the summary and facts of its gravest fault. Any other is returned as it is."""
     if not incident.is_open:
@@ -77,7 +86,7 @@ def _other_breaches(incident: Incident, observations: Observations, monitor: Mon
     ]
     if (more := sum(result.breaches for result in latest) - len(shown) - 1) > 0:
         shown.append(f"{counted(more, 'more check')} in breach")
-    return sentence("; ".join(shown))
+    return capitalised("; ".join(shown), monitor)
 
 
 def _data_facts(incident: Incident, verdict: Verdict) -> list[tuple[str, str]]:
@@ -102,7 +111,7 @@ def message_of(incident: Incident, reason: Reason, job: Job) -> Message:
         summary = "runs succeed again" if was_failing else ENDINGS[ending].format(kind=incident.kind)
         since = f"{monitor.calendar.written(incident.began or incident.since)} ({monitor.timezone})"
         facts = [("Reason", incident.closing_reason)] if incident.closing_reason else []
-        facts += [("It was", sentence(incident.summary.removesuffix(_BEFORE_AN_EDIT))), ("From", since)]
+        facts += [("It was", capitalised(incident.summary.removesuffix(_BEFORE_AN_EDIT), monitor)), ("From", since)]
     return Message(
         key=incident.key,
         state="resolved" if ending else "firing",
@@ -134,7 +143,9 @@ def message_for(channel: Channel, told: Message | None, incident: Incident, reas
         changes["news_ids"] = sorted({*news_ids, *(fault.news_id for fault in (*incident.faults[:1], *untold))})
     if reason == "worsened":
         first_by_id = {fault.news_id: fault for fault in reversed(untold)}
-        news = [(_NEWS_LABELS[fault.news], sentence(fault.finding.text)) for fault in first_by_id.values()]
+        news = [
+            (_NEWS_LABELS[fault.news], capitalised(fault.finding.text, job.monitor)) for fault in first_by_id.values()
+        ]
         changes |= {"facts": [*news, *message.facts], "updates": [*updates, untold[0].finding.severity]}
     return message.model_copy(update=changes)
 
@@ -155,9 +166,12 @@ def with_explanation(message: Message, incident: Incident) -> Message:
         causes, advice = explanation.causes, explanation.advice
         changes = {"causes": causes, "advice": advice}
         headline = incident.faults[0].finding.key if incident.faults else ""
-        has_no_cause = explanation.basis and not causes and not headline.startswith(f"{INPUT_CHECK} ")
-        facts = [("Cause", "None stands out from chance")] if has_no_cause else []
+        none_found = None if headline.startswith(f"{INPUT_CHECK} ") else explanation.instead_of_a_cause
+        facts = [("Cause", none_found)] if none_found else []
         for cause in causes[:1]:
+            if not (cause.feature or cause.where):  # it is the headline's own fall, with other figures
+                facts.append(("Cause", cause.summary))
+                continue
             # The warning about this very input would only say the same again.
             fall = "" if headline == f"{INPUT_CHECK} {cause.feature}" else f"; {incident.summary}"
             changes["summary"] = f"{message.monitor}: {cause.summary}{fall}"
