@@ -28,7 +28,7 @@ def test_the_demo_tells_its_story_beside_a_users_own_files(evalcore, tmp_path):
     assert "channel = mobile" in evalcore("status")
     assert "1. device_risk is missing" in evalcore("explain")
     assert "Ready to run" in evalcore("check")
-    assert "nothing is due" in evalcore("run")
+    assert "STILL OPEN" in evalcore("run")
 
 
 def test_a_named_place_is_not_overwritten(evalcore):

@@ -190,7 +190,8 @@ def outage_to_end(job: Job, has_run_before: bool) -> Outage | None:
     if merging and has_run_before and not record:
         # Another worker may have sent the alert. These channels ignore the end of one that they never had.
         return Outage(None, merging)
-    if job.channels and not (record and record.store == job.store.location):
+    has_own_channel = not job.channels.keys().isdisjoint(job.all_channels)  # and not only the orchestrator's
+    if has_own_channel and not (record and record.store == job.store.location):
         _write(job, Outage())  # once, to remember that this store has worked
     return None
 
