@@ -233,7 +233,8 @@ class Life(RuleBasedStateMachine):
             self.days_pass(2, None)
             if not self.open_incidents():
                 break
-            is_advised = any("Take a new baseline" in each["summary"] for each in self.open_incidents())
+            keys = {each["key"] for each in self.open_incidents()}  # later news may have taken the advice's headline
+            is_advised = any("Take a new baseline" in str(each) for each in self.hook.received if each["key"] in keys)
             if is_advised and set(self.history[-6:]) == {"healthy"}:
                 self.a_new_baseline_is_set()
         assert self.open_incidents() == []
