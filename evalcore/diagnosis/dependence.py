@@ -61,6 +61,7 @@ class Surrogate:
         self._inputs[:, np.isnan(self._inputs[fitted]).all(0)] = 0
         self._variance = float(outputs[is_baseline].var(0).sum()) or 1.0
         self._effects: dict[str, Effect] = {}
+        self._without: dict[tuple[str, ...], Floats] = {}
         with _one_thread():
             self._trees = [self._booster().fit(self._inputs[fitted], column[fitted]) for column in outputs.T]
         self._usual = self._predict(self._inputs[self._probed])
@@ -89,6 +90,11 @@ class Surrogate:
 
     def without(self, names: list[str]) -> Floats:
         """Every row's output if these features held a typical value, and so told the model nothing."""
+        if (key := tuple(names)) not in self._without:
+            self._without[key] = self._predict_without(names)
+        return self._without[key]
+
+    def _predict_without(self, names: list[str]) -> Floats:
         inputs, is_familiar = self._inputs.copy(), np.ones(len(self._inputs), bool)
         for column in map(self._names.index, names):
             known = inputs[self._probed, column]

@@ -121,12 +121,12 @@ def _apart_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None)
         return None
     recoded = [drift.feature for drift in drifts if drift.is_recoded]
     tied = apart_from_the_others(comparison, [each for each in comparison.features if each not in recoded])
-    important = [name for name in tied if comparison.inputs.surrogate.effect(name).importance >= LEAST_DAMAGE]
-    if fall and len(tied) == 1 and important:
-        return _detached_input(comparison, fall, important[0], _LEAST_SHARE)
-    if len(tied) == 1 and important:  # of two that tie, only labels can tell which has moved
-        return _Found(Cause("input", feature=tied[0], symptom="detached"), comparison.without(tied[0]))
-    return None
+    # Of two that tie, only the outcomes can tell which has moved.
+    if len(tied) != 1 or comparison.inputs.surrogate.effect(tied[0]).importance < LEAST_DAMAGE:
+        return None
+    if fall:
+        return _detached_input(comparison, fall, tied[0], _LEAST_SHARE)
+    return _Found(Cause("input", feature=tied[0], symptom="detached"), comparison.without(tied[0]))
 
 
 def _with_figures(cause: Cause, fall: Fall, rows: Mask, share: Share | None) -> Cause:

@@ -5,7 +5,6 @@ Without either, the alert's key can be derived again, so a channel that merges b
 sent its end by any worker that is new to the monitor.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from evalcore.alerts.http import MessageRefused
 from evalcore.alerts.message import Message
+from evalcore.config.identity import digest
 from evalcore.core.calendar import utc
 from evalcore.core.logs import get_logger
 from evalcore.job.incidents.deliver import Failure, for_each_channel, send
@@ -53,10 +53,6 @@ class _Record:
         return self.config_path == str(job.config_path) or (self.store == job.store.location and shares_a_channel)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
 def _find(job: Job) -> tuple[Path, _Record | None]:
     """The monitor's file, and its record if the file exists.
 
@@ -64,7 +60,7 @@ def _find(job: Job) -> tuple[Path, _Record | None]:
     the configuration out into a new folder for each run, so a file with the same store and a shared channel serves too.
     """
     folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "evalcore"
-    own = folder / f"{job.name}.{_digest(str(job.config_path))}.json"
+    own = folder / f"{job.name}.{digest(str(job.config_path))}.json"
     for path in [own, *sorted(folder.glob(f"{job.name}.{'?' * 16}.json"))]:
         with suppress(FileNotFoundError, ValueError):
             record = from_json(_Record, path.read_text("utf-8"))
@@ -85,7 +81,7 @@ def _variables(job: Job, place: object) -> list[str]:
     """
     destinations = {channel.destination for name, channel in job.channels.items() if name in job.all_channels}
     identities = [repr((job.name, destination, str(place))) for destination in destinations]
-    return [f"evalcore_outage_{_digest(identity)}" for identity in identities]  # Prefect takes no capitals or dots
+    return [f"evalcore_outage_{digest(identity)}" for identity in identities]  # Prefect takes no capitals or dots
 
 
 @contextmanager
@@ -145,7 +141,7 @@ def _write(job: Job, outage: Outage) -> None:
 
 def _alert(job: Job, failure: str) -> Message:
     return Message(
-        key=f"evalcore-{job.name}-store-{_digest(job.store.location)}",
+        key=f"evalcore-{job.name}-store-{digest(job.store.location)}",
         state="firing",
         reason="opened",
         monitor=job.name,
