@@ -1,5 +1,6 @@
 """The plan step: list the windows that need work, and under which settings. It only reads."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from evalcore.core.calendar import Moment, Span
 from evalcore.core.errors import InputError
-from evalcore.core.features import INPUT_CHECK
 from evalcore.core.formatting import counted
 from evalcore.core.spans import gaps
 from evalcore.job.job import Job
@@ -29,10 +29,13 @@ from evalcore.job.windows.due import (
 )
 from evalcore.job.windows.window_stats import WindowStats
 from evalcore.quality.worker import warm_up
+from evalcore.store.baselines import feature_outlines
 from evalcore.store.counts import WindowCounts, stored_counts
-from evalcore.store.ledger import LedgerEntry, windows_in_breach
+from evalcore.store.ledger import LedgerEntry
 from evalcore.store.monitors import backfill_progress
 from evalcore.warehouse import source_stats
+from evalcore.warehouse.feature_fingerprints import feature_parts
+from evalcore.warehouse.fingerprints import is_unchanged
 from evalcore.warehouse.resolved_sources import ResolvedSources
 
 if TYPE_CHECKING:
@@ -114,24 +117,40 @@ class _Planner:
         self.present = WindowStats(sessions.enter_context(prepared.sources.connect()), prepared.sources, job.now)
         self.stats: dict[str, WindowStats] = {self.definition: self.present}
 
-    def checksums(self, definition: str, spans: Sequence[Span]) -> dict[int, str]:
+    def checksums(self, definition: str, windows: Sequence[LedgerEntry]) -> dict[int, str]:
         """The checksums of stored windows, by their starts; none if their definition can no longer be read.
 
         A checksum reads all that a scan does, so it also settles which sources will be scanned for these windows.
         """
         if definition == self.definition:
-            return self.present.fingerprints(spans)
+            return self.fingerprints(self.present, windows)
 
         def read(sources: ResolvedSources) -> tuple[WindowStats, dict[int, str]]:
             stats = WindowStats(self.sessions.enter_context(sources.connect()), sources, self.job.now)
-            return stats, stats.fingerprints(spans)
+            return stats, self.fingerprints(stats, windows)
 
         monitor = stored_monitor(self.job, self.record, definition=definition)
         if found := read_under_stored_settings(self.job, monitor, read):
             self.stats[definition], checksums = found
             return checksums
-        self.notes.append(f"{counted(len(spans), 'window')} of earlier settings cannot be read for their late labels.")
+        count = counted(len(windows), "window")
+        self.notes.append(f"{count} of earlier settings cannot be read for their late labels.")
         return {}
+
+    def fingerprints(self, stats: WindowStats, windows: Sequence[LedgerEntry]) -> dict[int, str]:
+        """Of stored windows of one definition, by their starts. Only a window's last look covers all its features."""
+        found, monitor = stats.fingerprints(window.span for window in windows), stats.sources.monitor
+        alike = defaultdict(list)
+        for window in windows if monitor.features else ():
+            is_last_look = monitor.is_settled(window.window_end, self.job.now)
+            alike[window.baseline_id, window.definition, is_last_look].append(window.span)
+        for (baseline_id, definition, is_last_look), spans in alike.items():
+            with self.job.store.reading() as connection:
+                kinds, importances = feature_outlines(connection, self.job.name, baseline_id, definition)
+            parts = feature_parts(monitor.features, importances)
+            for start, digest in stats.feature_fingerprints(spans, parts if is_last_look else parts[:1], kinds).items():
+                found[start] += digest
+        return found
 
     def first_window(self) -> int | None:
         """Where runs begin. Neither a later baseline period, nor a purge of the source, nor a new zone moves that."""
@@ -174,11 +193,11 @@ class _Planner:
                 continue
             monitor = stored_monitor(self.job, self.record, definition=definition)
             watched = [window for window in alike if self.has_new_baseline(window) or is_watched(window, monitor, now)]
-            checksums = self.checksums(definition, [window.span for window in watched]) if watched else {}
-            broken = self.with_broken_inputs(watched) if watched and monitor.features else set()
+            checksums = self.checksums(definition, watched) if watched else {}
             for window in watched:
-                is_stale = self.has_new_baseline(window) or window.window_start in broken
-                step = next_step(window, checksums.get(window.window_start), is_stale, monitor, now)
+                step = next_step(
+                    window, checksums.get(window.window_start), self.has_new_baseline(window), monitor, now
+                )
                 if step == "scan":
                     tasks.append(
                         WindowTask(*window.span, window_settings(window, self.record.baselines), fingerprint=True)
@@ -186,12 +205,6 @@ class _Planner:
                 elif step == "settle":
                     settled.append(window.window_start)
         return tasks, settled
-
-    def with_broken_inputs(self, windows: Sequence[LedgerEntry]) -> set[int]:
-        """The starts of those that warn of an input. Checksums leave features out, so only a scan sees a repair."""
-        with self.job.store.reading() as connection:
-            span = windows[0].window_start, windows[-1].window_end
-            return windows_in_breach(connection, self.job.name, INPUT_CHECK, span)
 
     def has_new_baseline(self, window: LedgerEntry) -> bool:
         """Whether the window's baseline was not frozen, and has been taken again since."""
@@ -263,8 +276,8 @@ class _Planner:
             if (window.definition, window.policy, window.baseline_id) == task.settings
             and (window.complete or self.job.monitor.awaits_labels(task.end, self.job.now))
         ]
-        checksums = self.present.fingerprints(window.span for window in written)
-        done = {window.span for window in written if checksums[window.window_start] == window.fingerprint}
+        checksums = self.fingerprints(self.present, written)
+        done = {window.span for window in written if is_unchanged(window.fingerprint, checksums[window.window_start])}
         if done:
             self.notes.append(f"Resumed an interrupted backfill: {counted(len(done), 'window')} done and unchanged.")
         return [task for task in tasks if task.span not in done]

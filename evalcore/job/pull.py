@@ -5,7 +5,7 @@ A read that has lost rows or labels since its window was stored is set aside her
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -15,6 +15,7 @@ from evalcore.checks.features import FeatureCounts
 from evalcore.core.calendar import Span
 from evalcore.core.names import ALL, Segment
 from evalcore.job.aggregation.aggregates import WindowAggregates, reduce_scans
+from evalcore.job.aggregation.feature_counts import FeatureReader
 from evalcore.job.aggregation.metric_tables import metric_context
 from evalcore.job.aggregation.profiles import profiles
 from evalcore.job.windows.batches import Batch, cut_to_size
@@ -55,15 +56,31 @@ def pull(batch: Batch) -> PullResult:
         return PullResult({}, None)
     assert batch.sources and batch.dedup_mode
     pulled = _pull(batch.sources, batch.windows, batch.dedup_mode, batch.context)
-    if not (batch.feature_reader and (aggregates := pulled.aggregates)):
-        return pulled
-    whole, features = aggregates.whole, dict[int, dict[str, FeatureCounts]]()
-    rows = dict(zip(aggregates.windows[whole].tolist(), map(int, aggregates.counts[whole, 0]), strict=True))
-    for is_stored, alike in groupby(range(len(batch.windows)), rows.__contains__):
-        if is_stored and (indices := list(alike)):
-            scan_range = replace(batch.dedup_mode, edges=window_edges([batch.windows[index] for index in indices]))
-            features |= zip(indices, batch.feature_reader.count(scan_range, [rows[at] for at in indices]), strict=True)
-    return replace(pulled, features=features)
+    return _with_features(pulled, batch, batch.feature_reader, batch.dedup_mode) if batch.feature_reader else pulled
+
+
+def _with_features(pulled: PullResult, batch: Batch, reader: FeatureReader, dedup_mode: ScanRange) -> PullResult:
+    """Add the features to the fingerprints, and count them in the windows that are to be stored.
+
+    In that order, a reload in between leaves a fingerprint that is out of date, and the next run reads it again.
+    """
+
+    def ranges(indices: Container[int]) -> Iterator[tuple[list[int], ScanRange]]:
+        for is_wanted, alike in groupby(range(len(batch.windows)), indices.__contains__):
+            if is_wanted and (run := list(alike)):
+                yield run, replace(dedup_mode, edges=window_edges([batch.windows[at] for at in run]))
+
+    reads, features = dict(pulled.reads), dict[int, dict[str, FeatureCounts]]()
+    watched = {at for at, read in reads.items() if read.fingerprint and batch.windows[at].fingerprint}
+    for run, scan_range in ranges(watched):
+        for at, digest in zip(run, reader.fingerprints(scan_range), strict=True):
+            reads[at] = replace(reads[at], fingerprint=f"{reads[at].fingerprint}{digest}")
+    if aggregates := pulled.aggregates:
+        whole = aggregates.whole
+        rows = dict(zip(aggregates.windows[whole].tolist(), map(int, aggregates.counts[whole, 0]), strict=True))
+        for run, scan_range in ranges(rows):
+            features |= zip(run, reader.count(scan_range, [rows[at] for at in run]), strict=True)
+    return replace(pulled, reads=reads, features=features)
 
 
 def poorer_windows(
@@ -116,10 +133,12 @@ def _pull(
 ) -> PullResult:
     aggregates, checksums = scan_windows(sources, tasks, dedup_mode, context)
     only_positive = context.classes[1] if sources.monitor.logs_only_positives else None
+    is_restating = any(task.stored for task in tasks)
+    counts = _window_counts(aggregates, window_edges(tasks), context.classes) if is_restating else {}
     reads = {}
-    for index, counts in _window_counts(aggregates, window_edges(tasks), context.classes).items():
+    for index in aggregates.windows[aggregates.whole].tolist():
         stored = tasks[index].stored
-        loss = loss_between(stored, counts, only_positive) if stored else Loss()
+        loss = loss_between(stored, counts[index], only_positive) if stored else Loss()
         reads[index] = WindowRead(checksums.get(index), loss)
     poorer = [index for index, read in reads.items() if read.is_poorer]
     if len(poorer) == len(reads):

@@ -1,9 +1,11 @@
 """A monitor's baselines, and their figures under each definition."""
 
+import json
 from dataclasses import replace
 
 import sqlalchemy as sa
 
+from evalcore.core.features import FeatureKind
 from evalcore.store.monitors import BaselineRecord, all_baselines
 from evalcore.store.tables import baseline_measurements, baselines
 
@@ -27,6 +29,16 @@ def baseline_content(connection: sa.Connection, monitor: str, baseline_id: str, 
     ]
     content: str | None = connection.execute(sa.union_all(*selects)).scalar()
     return content
+
+
+def feature_outlines(
+    connection: sa.Connection, monitor: str, baseline_id: str | None, definition: str
+) -> tuple[dict[str, FeatureKind], dict[str, float | None]]:
+    """The kind and the importance of each feature in a baseline. Loading all of it would take NumPy."""
+    content = baseline_id and baseline_content(connection, monitor, baseline_id, definition)
+    references = json.loads(content).get("features", {}) if content else {}
+    kinds = {name: reference["kind"] for name, reference in references.items()}
+    return kinds, {name: reference.get("importance") for name, reference in references.items()}
 
 
 def add_measurement(connection: sa.Connection, monitor: str, baseline_id: str, definition: str, content: str) -> None:

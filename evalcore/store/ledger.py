@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from evalcore.core.calendar import Span
 from evalcore.store.monitors import fields_of
-from evalcore.store.tables import checks, ledger, monitors
+from evalcore.store.tables import ledger, monitors
 
 WindowIdentity = tuple[int, int, str, str]
 """A stored window's start, end, definition and policy."""
@@ -57,14 +57,6 @@ def stored_summaries(connection: sa.Connection, monitor: str, span: Span) -> dic
     columns = ledger.c["window_start", "window_end", "definition", "baseline_id", "summary", "verdict"]
     rows = connection.execute(sa.select(*columns).where(starting_in(ledger, monitor, span)))
     return {(row.window_start, row.window_end): row for row in rows}
-
-
-def windows_in_breach(connection: sa.Connection, monitor: str, check: str, span: Span) -> set[int]:
-    """The starts of those windows that start in the span and are in breach of the check."""
-    breached = checks.c.check_name == check, checks.c.status == "breach"
-    return set(
-        connection.scalars(sa.select(checks.c.window_start).where(starting_in(checks, monitor, span), *breached))
-    )
 
 
 def next_revision(connection: sa.Connection, monitor: str) -> int:

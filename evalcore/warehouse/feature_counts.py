@@ -17,7 +17,7 @@ from evalcore.warehouse.session import Session
 
 MISSING, ZERO, BELOW, ABOVE = -1, -2, -3, -4
 """The codes of the numeric values that are counted apart. Any other has the index of its bin."""
-_FEATURES_AT_ONCE = 25  # far below any limit on columns, and a row store evaluates the CASE over them one by one
+FEATURES_AT_ONCE = 25  # far below any limit on columns, and a row store evaluates the CASE over them one by one
 _MOST_FETCHED = 500_000
 LARGEST_SUMMED, _TOO_LARGE = 1e250, 1e290
 """A larger value is summed as _TOO_LARGE, which shows in the total: an overflow would be an error on PostgreSQL."""
@@ -93,7 +93,7 @@ class FeatureCounter:
                 tally.total += total
                 tally.extremes += [float(end) for end in ends if end is not None]
 
-        return self._tallies(list(bins), _FEATURES_AT_ONCE, select, add)
+        return self._tallies(list(bins), FEATURES_AT_ONCE, select, add)
 
     def by_value(self, most: Mapping[str, int]) -> Iterator[tuple[str, list[Tally] | None]]:
         """Like `by_bin`, for categorical features: the missing values, and at most so many of the commonest others."""
@@ -115,7 +115,7 @@ class FeatureCounter:
             tally.rows = int(all_rows)
 
         at_once = _MOST_FETCHED // (self.scan_range.windows * max(most.values(), default=1))
-        return self._tallies(list(most), min(max(at_once, 1), _FEATURES_AT_ONCE), select, add)
+        return self._tallies(list(most), min(max(at_once, 1), FEATURES_AT_ONCE), select, add)
 
     def most_alike(self, names: Sequence[str]) -> Iterator[tuple[str, list[Tally] | None]]:
         """Like `by_bin`, but fills in only `most_alike`. It groups by value, which costs more."""
@@ -132,7 +132,22 @@ class FeatureCounter:
         def add(tally: Tally, rows: int) -> None:
             tally.most_alike = int(rows)
 
-        return self._tallies(names, _FEATURES_AT_ONCE, select, add)
+        return self._tallies(names, FEATURES_AT_ONCE, select, add)
+
+    def checksums(self, names: Sequence[str]) -> list[list[int]]:
+        """For each window, some numbers of which one changes with any value of these features."""
+
+        def select(names: Sequence[str]) -> Select:
+            keys, values = self._columns(names, as_numbers=False)
+            hashed = self.session.dialect.hash(values)
+            sums = [sa.func.count(value) for value in values] if hashed is None else [sa.func.sum(hashed)]
+            return sa.select(keys["window_index"], *sums).group_by(keys["window_index"])
+
+        found: list[list[int]] = [[] for _ in range(self.scan_range.windows)]
+        for _, rows in self._results(names, FEATURES_AT_ONCE, select):
+            for window, *sums in rows or ():
+                found[int(window)] += map(int, sums)
+        return found
 
     def _columns(self, names: Sequence[str], as_numbers: bool) -> tuple[Mapping[str, Sql], list[Sql]]:
         """The canonical SELECT's keys and these features. No label is needed, so none is joined."""
@@ -158,7 +173,19 @@ class FeatureCounter:
     def _tallies(
         self, names: Sequence[str], at_once: int, select: Callable[[Sequence[str]], Select], add: Callable[..., None]
     ) -> Iterator[tuple[str, list[Tally] | None]]:
-        """Count a few features at a time. If a statement fails, each of its features is tried alone.
+        for some, rows in self._results(names, at_once, select):
+            if rows is None:
+                yield some[0], None
+                continue
+            tallies = [[Tally() for _ in range(self.scan_range.windows)] for _ in some]
+            for feature, window, *cell in rows:
+                add(tallies[int(feature)][int(window)], *cell)
+            yield from zip(some, tallies, strict=True)
+
+    def _results(
+        self, names: Sequence[str], at_once: int, select: Callable[[Sequence[str]], Select]
+    ) -> Iterator[tuple[Sequence[str], Sequence[Sequence[Any]] | None]]:
+        """Ask about a few features at a time. If a statement fails, each is tried alone, and one that fails gets None.
 
         What is stored of a feature that fails may stand for good, so any failure that is not its own is raised.
         """
@@ -172,10 +199,7 @@ class FeatureCounter:
                 if len(some) == 1:  # this fails too if the fault is in the source, such as a half-written file
                     keys, _ = self._columns((), as_numbers=True)
                     self.session.rows(sa.select(sa.func.max(self._long(keys, [number(1)]).c.window_index)))
-                _log.info("cannot count %s", ", ".join(some), exc_info=True)
-                yield from self._tallies(some, 1, select, add) if len(some) > 1 else [(some[0], None)]
-                continue
-            tallies = [[Tally() for _ in range(self.scan_range.windows)] for _ in some]
-            for feature, window, *cell in rows:
-                add(tallies[int(feature)][int(window)], *cell)
-            yield from zip(some, tallies, strict=True)
+                _log.info("cannot read %s", ", ".join(some), exc_info=True)
+                yield from self._results(some, 1, select) if len(some) > 1 else [(some, None)]
+            else:
+                yield some, rows

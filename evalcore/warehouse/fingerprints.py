@@ -26,6 +26,11 @@ def fingerprints(session: Session, sources: ResolvedSources, scan_range: ScanRan
     return digests([source_totals(session, selection, name) for name in segment_names(selection)], scan_range.windows)
 
 
+def is_unchanged(stored: str | None, present: str) -> bool:
+    """Compare two fingerprints on the parts that both have, which `feature_fingerprints.py` explains."""
+    return stored is not None and (stored.startswith(present) or present.startswith(stored))
+
+
 def segment_names(selection: CanonicalSelect) -> Sequence[str | None]:
     """List the segment columns that are each totalled apart. None stands for a monitor that has none."""
     return list(selection.segments) or [None]

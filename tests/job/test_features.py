@@ -10,6 +10,7 @@ import sqlalchemy as sa
 import yaml
 from scipy.spatial.distance import jensenshannon
 
+from evalcore.job.aggregation.feature_counts import FeatureReader
 from evalcore.warehouse.session import Session
 from support.docs import blocks
 from support.features import FEATURES, inputs, scored, since
@@ -269,13 +270,55 @@ def test_no_rare_value_is_stored_and_rare_categories_are_told_from_unseen_ones(w
 
 
 @pytest.mark.parametrize("labelled_until", [14, 7])
-def test_a_run_with_nothing_due_reads_no_feature(workspace, rows, caplog, labelled_until):
-    add(workspace, rows, labelled_until)
+def test_a_run_with_nothing_due_counts_no_feature_and_checks_only_the_leading_ones(
+    workspace, rows, caplog, monkeypatch, labelled_until
+):
+    monkeypatch.setattr("evalcore.warehouse.feature_fingerprints.FEATURES_AT_ONCE", 1)
+    add(workspace, changed(scored(rows), 15, amount=np.nan), labelled_until)
     run(workspace, 16)
     with caplog.at_level(logging.DEBUG, "evalcore"):
+        assert not run(workspace, 16).windows
+    assert [name for name in FEATURES if f'"{name}"' in caplog.text] == ["amount", "age", "shop"]
+    assert " AS feature," not in caplog.text
+
+
+@pytest.mark.parametrize(("leading", "waits"), [(25, False), (1, True)])
+def test_a_repair_is_taken_in_though_nothing_warned(workspace, rows, monkeypatch, leading, waits):
+    """Of many features, one that cannot warn is looked at again when its window stops being watched."""
+    monkeypatch.setattr("evalcore.warehouse.feature_fingerprints.FEATURES_AT_ONCE", leading)
+    rows = scored(rows)
+    add(workspace, changed(rows, 15, noise=np.nan), labelled_until=22, label_delay="2d")
+    run(workspace, 16)
+    add(workspace, rows, labelled_until=22, label_delay="2d")
+    assert run(workspace, 16).windows.total() == (not waits)
+    assert list(figures(workspace, "noise").missing) == [0, waits]
+    run(workspace, 19)
+    assert list(figures(workspace, "noise").missing) == [0] * 5
+    assert not run(workspace, 19).windows
+
+
+def test_neither_an_upgrade_nor_a_new_feature_restates_a_window(workspace, rows):
+    add(workspace, rows, features=["amount"])
+    run(workspace, 16)
+    with sa.create_engine(workspace.config["reporting"], poolclass=sa.NullPool).begin() as connection:
+        connection.exec_driver_sql(  # as it was before features were part of it
+            f"UPDATE evalcore_ledger SET fingerprint = substr(fingerprint, 1, 16) WHERE window_start < '{day(15)}'"
+        )
+    assert sorted(workspace.read("ledger").fingerprint.str.len()) == [16, 24]
+    assert not run(workspace, 16).windows
+    add(workspace, rows, features=["shop", "amount"])
+    assert not run(workspace, 16).windows
+
+
+def test_a_reload_between_the_checksum_and_the_counts_is_read_again(workspace, rows, monkeypatch):
+    rows, count = scored(rows), FeatureReader.count
+    add(workspace, changed(rows, 15, noise=np.nan))
+    run(workspace, 15)
+    with monkeypatch.context() as patch:
+        patch.setattr(FeatureReader, "count", lambda *asked: (count(*asked), add(workspace, rows))[0])
         run(workspace, 16)
-    assert '"score"' in caplog.text
-    assert '"amount"' not in caplog.text
+    run(workspace, 16)
+    assert list(figures(workspace, "noise").missing) == [0, 0]
 
 
 def test_batches_do_not_change_the_results(workspace, other, rows, batches_of):

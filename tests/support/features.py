@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from evalcore.checks.features import FeatureReference
 from evalcore.job.aggregation.feature_counts import FeatureReader
+from evalcore.warehouse.feature_fingerprints import feature_fingerprints
 from evalcore.warehouse.features import with_features
 from support.simulation import START
 
@@ -29,6 +30,13 @@ def count(source, references=REFERENCES, **scan_range):
     """Each feature's counts in the two windows of 60 rows of a `scanning.Source`."""
     sources = with_features(source.sources, {name: each.kind for name, each in references.items()})
     return FeatureReader(sources, references).count(replace(source.scan_range, **scan_range), [60, 60])
+
+
+def fingerprints_of_features(source):
+    """With `amount` and `shop` as the leading ones."""
+    sources = with_features(source.sources)
+    with sources.connect() as session:
+        return feature_fingerprints(session, sources, source.scan_range, [["amount", "shop"], ["flag"]])
 
 
 def assert_counted(windows, rows):

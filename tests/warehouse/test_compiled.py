@@ -19,7 +19,7 @@ from evalcore.warehouse import sample, scan, session
 from evalcore.warehouse.dialects import dialect_for
 from evalcore.warehouse.features import with_features
 from evalcore.warehouse.label_times import label_times
-from support.features import REFERENCES, assert_counted, count, with_inputs
+from support.features import REFERENCES, assert_counted, count, fingerprints_of_features, with_inputs
 from support.reference import assert_daily
 from support.scanning import Source, labels_in, monitor_of
 from support.simulation import day
@@ -81,6 +81,8 @@ def test_the_sample(translated, rows, columns, monkeypatch):
     source = Source(translated.url, monitor_of(translated.load(rows), columns, features=["id"]))
     found = sample.draw_sample(with_features(source.sources), source.scan_range, ("0", "1"))
     assert (found.total, len(found.rows)) == (120, pytest.approx(60, abs=20))
+    source = Source(translated.url, monitor_of(translated.load(with_inputs(rows)), columns, features=list(REFERENCES)))
+    assert len(set(fingerprints_of_features(source))) == 2
 
 
 def test_the_counts_of_features(translated, rows):

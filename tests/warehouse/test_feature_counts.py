@@ -7,7 +7,7 @@ import pytest
 from evalcore.checks.features import FeatureReference
 from evalcore.job.aggregation.feature_counts import FAILED, FeatureReader
 from evalcore.warehouse.features import with_features
-from support.features import AWKWARD, REFERENCES, assert_counted, count, with_inputs
+from support.features import AWKWARD, REFERENCES, assert_counted, count, fingerprints_of_features, with_inputs
 
 
 def test_numbers_and_categories_of_the_deduplicated_rows(load, source, rows):
@@ -84,3 +84,15 @@ def test_a_feature_that_the_warehouse_fails_on_leaves_the_others(warehouse, load
     found = FeatureReader(with_features(opened.sources), {}).count(opened.scan_range, [60, 60])[0]
     assert (found["x"].problem, found["x"].missing) == (FAILED, 60)
     assert found["score"].mean == pytest.approx(rows.score[:60].mean(), abs=0.005)
+
+
+def test_a_checksum_changes_with_a_value_of_its_own_window_and_part(load, source, rows):
+    def checksums(rows):
+        return fingerprints_of_features(source(load(rows), features=["amount", "shop", "flag"]))
+
+    rows = with_inputs(rows).assign(flag=True)
+    first, second = checksums(rows)
+    assert checksums(rows[::-1]) == [first, second]
+    for name, value in {"amount": -4.001, "shop": "WEB", "flag": False}.items():
+        same, changed = checksums(rows.assign(**{name: rows[name].mask(rows.id == 78, value)}))
+        assert (same, changed[:8] == second[:8], changed[8:] == second[8:]) == (first, name == "flag", name != "flag")

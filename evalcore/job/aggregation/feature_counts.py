@@ -12,6 +12,7 @@ from evalcore.core.privacy import LEAST_NAMED_ROWS, least_named_rows, may_be_nam
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.dialects.base import NUMERIC
 from evalcore.warehouse.feature_counts import ABOVE, BELOW, LARGEST_SUMMED, MISSING, ZERO, Bins, FeatureCounter, Tally
+from evalcore.warehouse.feature_fingerprints import feature_fingerprints, feature_parts
 from evalcore.warehouse.resolved_sources import ResolvedSources
 
 MOST_CATEGORIES = 1000
@@ -91,6 +92,13 @@ class FeatureReader:
         return [
             name for name, each in self.references.items() if each.rare_categories and name in self.sources.features
         ]
+
+    def fingerprints(self, scan_range: ScanRange) -> list[str]:
+        """What the features add to each window's fingerprint."""
+        importances = {name: reference.importance for name, reference in self.references.items()}
+        parts = feature_parts(self.sources.monitor.features, importances)
+        with self.sources.connect() as session:
+            return feature_fingerprints(session, self.sources, scan_range, parts)
 
     def count(self, scan_range: ScanRange, rows: Sequence[int]) -> list[dict[str, FeatureCounts]]:
         """Count each window's features. `rows` are those that the scan of each window found.

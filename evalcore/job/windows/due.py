@@ -12,6 +12,7 @@ from evalcore.core.spans import gaps
 from evalcore.store.counts import WindowCounts
 from evalcore.store.ledger import LedgerEntry, WindowIdentity
 from evalcore.store.monitors import BaselineRecord
+from evalcore.warehouse.fingerprints import is_unchanged
 
 MOST_WINDOWS = 600_000
 """In one run: a year of one-minute windows."""
@@ -123,10 +124,10 @@ def next_step(
 
     `is_stale` says that it may be out of date in a way that no checksum shows.
     """
-    if checksum is None or checksum == window.rejected_fingerprint:  # its rows may yet come back
+    if checksum is None or is_unchanged(window.rejected_fingerprint, checksum):  # its rows may yet come back
         return "settle" if monitor.is_settled(window.window_end + WAIT_FOR_LOST_ROWS, now) else "watch"
     becomes_final = not (window.complete or monitor.awaits_labels(window.window_end, now))
-    if checksum != window.fingerprint or becomes_final or is_stale:
+    if not is_unchanged(window.fingerprint, checksum) or becomes_final or is_stale:
         return "scan"
     return "settle" if monitor.is_settled(window.window_end, now) else "watch"
 

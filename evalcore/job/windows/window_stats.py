@@ -1,15 +1,18 @@
 """What planning asks the warehouse about windows: their sizes, their checksums, and whether their ids repeat."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeVar
 
 from evalcore.core.calendar import Span
+from evalcore.core.features import FeatureKind
 from evalcore.core.spans import contiguous_runs
 from evalcore.job.windows.due import WindowTask
 from evalcore.warehouse import source_stats
 from evalcore.warehouse.canonical_select import ScanRange
+from evalcore.warehouse.feature_fingerprints import feature_fingerprints
+from evalcore.warehouse.features import with_features
 from evalcore.warehouse.fingerprints import fingerprints
 from evalcore.warehouse.resolved_sources import ResolvedSources
 from evalcore.warehouse.session import Session
@@ -47,6 +50,16 @@ class WindowStats:
             return fingerprints(self.session, self.sources, scan_range)
 
         return self._per_window(spans, ask)
+
+    def feature_fingerprints(
+        self, spans: Iterable[Span], parts: Sequence[Sequence[str]], kinds: Mapping[str, FeatureKind]
+    ) -> dict[int, str]:
+        """For each window, a checksum of each of these parts of the features. No other feature is read."""
+        asked = set[str]().union(*parts)
+        features = [name for name in self.sources.monitor.features if name in asked]
+        monitor = self.sources.monitor.model_copy(update={"features": features})
+        sources = with_features(replace(self.sources, monitor=monitor), kinds)
+        return self._per_window(spans, lambda each: feature_fingerprints(self.session, sources, each, parts))
 
     def dedup_modes(self, batches: Sequence[Sequence[WindowTask]]) -> list[ScanRange]:
         """For each batch, whether it needs the slower queries that handle repeated ids. Several share one search."""
