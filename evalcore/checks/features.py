@@ -33,6 +33,10 @@ class FeatureCounts:
     """Why it could not be read, or that its column has another type than it had."""
     is_kept: bool = False
     """Whether these are the counts of an earlier read, because the source has since lost the values."""
+    lost: int = 0
+    """By how many values it falls short of the window's richest read."""
+    is_constant: bool | None = None
+    """Whether all its values are the same; None if that was not counted."""
 
     @property
     def present(self) -> int:

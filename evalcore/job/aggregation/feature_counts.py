@@ -144,7 +144,8 @@ class FeatureReader:
         kind, reference = self.sources.features[name], self.references.get(name)
         counts = FeatureCounts(kind, tally.rows, tally.counts.get(MISSING, 0), problem=self._changed_type(name))
         if kind == "numeric":
-            counts = replace(counts, mean=mean_of(tally), zeros=tally.counts.get(ZERO, 0))
+            is_constant = len(set(tally.extremes)) == 1
+            counts = replace(counts, mean=mean_of(tally), zeros=tally.counts.get(ZERO, 0), is_constant=is_constant)
         if reference is None:
             return counts
         if kind == "numeric":
@@ -176,6 +177,7 @@ def _in_categories(
     counts: FeatureCounts, values: Counter[str], reference: FeatureReference, rare: frozenset[str] | None
 ) -> FeatureCounts:
     """Where the baseline's rare categories are not known, only one far too common to be among them is unseen."""
+    is_constant = len(values) == 1
     named = [values.pop(category, 0) for category in reference.categories]
     others = counts.present - sum(named)
     is_exact = rare is not None or reference.rare_categories == 0
@@ -195,4 +197,5 @@ def _in_categories(
         outside=outside,
         commonest_unseen=commonest,
         is_lower_bound=bool(others) and not is_exact,
+        is_constant=is_constant,
     )

@@ -10,7 +10,7 @@ from evalcore.checks.features import FeatureCounts, FeatureReference
 from evalcore.checks.summary import Baseline, WindowSummary
 from evalcore.core.features import FEATURE_FIGURES, profile_name
 from evalcore.core.privacy import LEAST_NAMED_ROWS
-from evalcore.store.counts import MOST_LOST_SHARE
+from evalcore.job.aggregation.feature_loss import has_lost, lost_values
 
 KEPT = "the source has lost its values in stored windows, which keep their figures for it."
 
@@ -37,29 +37,12 @@ def with_feature_figures(
 
 
 def _richer(fresh: FeatureCounts, stored: FeatureCounts | None) -> FeatureCounts:
-    """The stored counts if their values have since been erased, or all been overwritten with one."""
+    """The stored counts if their values have since been erased or overwritten."""
     if stored is None or not stored.present:
         return fresh
-    is_erased = min(stored.present - fresh.present, fresh.missing - stored.missing) > MOST_LOST_SHARE * stored.present
-    return (
-        replace(stored, is_kept=True, problem=fresh.problem) if is_erased or _is_overwritten(fresh, stored) else fresh
-    )
-
-
-def _is_overwritten(fresh: FeatureCounts, stored: FeatureCounts) -> bool:
-    """Whether all values now lie in one place (at 0, outside the baseline's, or in a bin) where many did not.
-
-    A sound feature may have one value all day. So it is a repair, and no loss, if a value that the baseline knows
-    takes the place of a single default, or of values that the baseline lacks.
-    """
-    if fresh.layout != stored.layout or fresh.present < LEAST_NAMED_ROWS:
-        return False
-    now, before = ([each.zeros, each.outside, *each.counts] for each in (fresh, stored))
-    moved = max((stored.present - had for has, had in zip(now, before, strict=True) if has == fresh.present), default=0)
-    if not fresh.outside:
-        was_uniform = max(before) == stored.present and fresh.zeros < fresh.present
-        moved = 0 if was_uniform else moved - stored.outside
-    return moved > MOST_LOST_SHARE * stored.present
+    if has_lost(stored, fresh):
+        return replace(stored, is_kept=True, problem=fresh.problem)
+    return replace(fresh, lost=lost_values(stored, fresh))
 
 
 @np.errstate(all="ignore")

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from evalcore.checks.features import FeatureCounts, FeatureReference
 from evalcore.checks.policy import CLASS_MIX_CHECK, AlertPolicy
 from evalcore.checks.summary import Baseline, WindowSummary, aligned
 from evalcore.config.monitor import Monitor
 from evalcore.core.names import ALL
 from evalcore.detection.parameters import MIN_SIZE
+from evalcore.job.aggregation.feature_loss import has_lost
 from evalcore.store.counts import MOST_LOST_SHARE, Loss, WindowCounts, defined, loss_between
 
 
@@ -69,15 +71,22 @@ def baseline_loss(stored: Baseline, fresh: Baseline, monitor: Monitor) -> Loss:
 def lost_features(stored: Baseline, fresh: Baseline, most_lost: float) -> list[str]:
     """The features of which a new read has lost over that share of the values, or has one value where they varied."""
 
-    def is_lost(name: str) -> bool:
-        before, now = stored.features[name], fresh.features.get(name)
-        if now is None:
-            return True
-        had, has = sum(before.counts), sum(now.counts)
-        is_overwritten = max(now.counts) == has and had - max(before.counts) > MOST_LOST_SHARE * had
-        return is_overwritten or has / now.rows < (1 - most_lost) * had / before.rows
+    def as_counts(reference: FeatureReference, rows: int) -> FeatureCounts:
+        """As if of so many rows, since a new holdout has another size."""
+        missing, zeros, *counts = (
+            round(each * rows / reference.rows) for each in (reference.missing, reference.zeros, *reference.counts)
+        )
+        is_constant = reference.low == reference.high and max(counts) == sum(counts)
+        return FeatureCounts(
+            reference.kind, rows, missing, zeros=zeros, layout=reference.layout, counts=counts, is_constant=is_constant
+        )
 
-    return list(filter(is_lost, stored.features))
+    return [
+        name
+        for name, before in stored.features.items()
+        if not (now := fresh.features.get(name))
+        or has_lost(as_counts(before, now.rows), as_counts(now, now.rows), most_lost)
+    ]
 
 
 def has_labels(baseline: Baseline) -> bool:
