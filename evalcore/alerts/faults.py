@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from evalcore.alerts.message import Ending
-from evalcore.core.features import INPUT_CHECK
+from evalcore.core.features import INPUT_CHECK, UNREADABLE
 from evalcore.core.names import ESTIMATED, SEVERITIES, Severity
 from evalcore.core.verdict import CheckGroupResult, Finding
 
@@ -312,6 +312,8 @@ def ending_of(fault: Fault, evidence: Evidence, rules: SettingsContext, clear_wi
     """How the fault has ended, or None if it is present or it is too soon to say that it is over."""
     if fault.present:
         return None
+    if fault.source == WATCHDOG and _check_of(fault.finding) == UNREADABLE:
+        return "recovered" if rules.has_check(WATCHDOG, fault.finding.key) else "check_removed"
     if fault.source == WATCHDOG and fault.baseline and not rules.baseline and fault.finding.key != "label_coverage":
         return "check_removed"
     if fault.source in (RUN, WATCHDOG):  # it is absent because a run has found it gone, whether or not this one looked

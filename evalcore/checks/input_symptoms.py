@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.checks.features import FeatureCounts, FeatureReference
-from evalcore.core.features import no_such_column
 from evalcore.core.formatting import figure, percent, printable
 from evalcore.detection import parameters
 from evalcore.detection.rolling import lag
@@ -108,10 +107,6 @@ def least_rises(reference: FeatureReference) -> Floats:
 def describe(name: str, reference: FeatureReference, symptom: int, windows: Sequence[FeatureCounts]) -> str:
     """Name the feature and its symptom, with the figures of these windows."""
     latest, symptoms = windows[-1], Symptoms.of(windows, reference)
-    if latest.kind is None:
-        if no_such_column(name) in str(latest.problem):
-            return f"{name} is no longer in the source"
-        return f"{name} cannot be read: {str(latest.problem).rstrip('.')}"
     symptom = {EMPTY: MISSING, FAR: OUTSIDE}.get(symptom, symptom)
     share, usual = symptoms.counts[:, symptom].sum() / symptoms.rows.sum(), usual_shares(reference)[symptom]
     text = f"{name} {_condition(reference, symptom)} in {percent(share)} of rows"

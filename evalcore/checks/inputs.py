@@ -103,7 +103,12 @@ class InputCheck:
             summary.features.get(name) if summary and is_usable else None
             for summary, is_usable in zip(self._summaries, self._usable, strict=True)
         ]
-        symptoms, first, key = Symptoms.of(windows, reference), self._first, f"{INPUT_CHECK} {name}"
+        first, key = self._first, f"{INPUT_CHECK} {name}"
+        # A column that cannot be read is a fault of the data. It neither begins nor ends one of the model's input.
+        for near, counts in zip(self._near, windows[first:], strict=True):
+            near += [key] if counts and counts.kind is None else []
+        windows = [counts if counts and counts.kind else None for counts in windows]
+        symptoms = Symptoms.of(windows, reference)
         self._decided |= symptoms.rows[first:] > 0
         usual, least = usual_shares(reference), least_rises(reference)
         # No pool has a higher share than its windows, so most symptoms of most features need no test.

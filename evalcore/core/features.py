@@ -11,6 +11,8 @@ FEATURE_FIGURES = ("missing", "unseen", "out_of_range", "mean", "psi", "js")
 """Each is a column of `evalcore_features` and, as in `amount.missing`, of a window's profile."""
 INPUT_CHECK = "inputs"
 """The key of its finding is this name, a space and the feature."""
+UNREADABLE = "unreadable_feature"
+"""The same for the finding that a feature's column is gone, or cannot be read."""
 
 
 def profile_name(feature: str, figure: str) -> str:

@@ -84,7 +84,7 @@ def test_an_empty_source_is_said_to_be(workspace, rng):
 
 def test_a_run_with_nothing_due_loads_no_numerical_library(workspace, rng):
     rows = binary(rng, [100] * 16)
-    workspace.add(rows, baseline=FORTNIGHT)
+    workspace.add(rows.assign(age=rows.id % 60), baseline=FORTNIGHT, features=["age"])
     run(workspace, 16)
     script = (
         "import sys; from evalcore_flows.cli import call; status = call(sys.argv[1:]); "

@@ -167,6 +167,16 @@ def test_removing_the_feature_ends_its_fault(workspace, hook, rows):
     assert workspace.statuses("inputs") == ["ok", "breach", "breach"]
 
 
+@pytest.mark.parametrize("is_repaired", [True, False])
+def test_a_feature_that_is_listed_again_warns_only_if_it_is_still_broken(workspace, hook, rows, is_repaired):
+    rows = scored(rows)
+    rows = rows.assign(age=rows.age.mask(since(rows, 15) & ~(since(rows, 18) & is_repaired)))
+    for now, features in (18, FEATURES), (19, ["amount"]), (19, FEATURES), (20, FEATURES), (21, FEATURES):
+        add(workspace, rows, features=features, notify=["hook"])
+        run(workspace, now)
+    assert states(hook) == ["firing", "resolved"] + ["firing"] * (not is_repaired)
+
+
 def test_edits_of_the_list_keep_the_baseline_and_the_incident(workspace, hook, rows):
     rows = changed(scored(rows), 15, amount=np.nan)
     add(workspace, rows, features=["amount"], notify=["hook"])
@@ -205,19 +215,45 @@ def test_a_reload_that_blanks_a_feature_erases_nothing_and_lets_labels_in(worksp
     assert not figures(workspace, "amount")["mean"].any()
 
 
-def test_a_column_that_disappears_warns_and_one_that_never_was_is_refused(workspace, hook, rows):
-    rows = scored(rows)
+def test_a_column_that_never_was_is_refused(workspace, rows):
     add(workspace, rows, features=["amont"])
     assert "has no column 'amont'" in workspace.run(15, expect=2)
-    add(workspace, rows, notify=["hook"])
+
+
+@pytest.mark.parametrize(
+    ("gone", "labelled_until", "ending"), [("amount", 14, "recovered"), ("noise", 22, "check_removed")]
+)
+def test_a_column_that_disappears_is_told_once_whatever_the_labels_show(
+    workspace, hook, rows, gone, labelled_until, ending
+):
+    rows = scored(rows)
+    add(workspace, rows, labelled_until, notify=["hook"])
     run(workspace, 15)
-    add(workspace, rows.drop(columns=["amount", "noise"]), notify=["hook"])
-    assert "Feature noise: " in " ".join(run(workspace, 16).notes)
-    assert "amount is no longer in the source" in hook.received[0]["summary"]
-    assert "Choose from" not in hook.received[0]["summary"]
-    said = workspace.call("status", "--now", day(16))
-    assert "amount is no longer in the source" in said and "Amount" not in said
-    assert list(workspace.table("windows").status) == ["provisional"] * 2
+    add(workspace, rows.drop(columns=gone), labelled_until, notify=["hook"])
+    assert f"Feature {gone}: " in " ".join(run(workspace, 17).notes)
+    for now in 17, 18:
+        run(workspace, now)
+    [message] = hook.received
+    assert (message["kind"], message["severity"]) == ("data", "warning")
+    assert message["summary"] == f"m: {gone} is no longer in the source"
+    assert f"{day(15)} (UTC)" in str(message["facts"])
+    assert f"{gone} is no longer in the source" in workspace.call("status", "--now", day(18))
+    assert workspace.breaches().empty
+    if ending == "recovered":
+        add(workspace, rows, labelled_until, notify=["hook"])
+    else:
+        workspace.config["monitors"]["m"]["features"] = ["amount"]
+    run(workspace, 18)
+    assert (states(hook), list(workspace.read("incidents").ending)) == (["firing", "resolved"], [ending])
+
+
+def test_a_broken_input_does_not_recover_by_losing_its_column(workspace, hook, rows):
+    rows = changed(scored(rows), 15, amount=np.nan)
+    add(workspace, rows, notify=["hook"])
+    run(workspace, 16)
+    add(workspace, rows.drop(columns="amount"), notify=["hook"])
+    run(workspace, 20)
+    assert [(each["kind"], each["state"]) for each in hook.received] == [("model", "firing"), ("data", "firing")]
 
 
 def test_daily_text_files_whose_columns_change(workspace, rows):
@@ -383,6 +419,25 @@ def test_a_reload_that_redacts_features_of_few_values_erases_nothing(workspace, 
     add(workspace, rows.assign(colour="REDACTED", flag=0.0, site=-1), labelled_until=22, features=features)
     run(workspace, 16)
     pd.testing.assert_frame_equal(workspace.table("features").drop(columns="reason"), before)
+
+
+@pytest.mark.parametrize("blank", [np.nan, -1])
+def test_small_losses_of_a_feature_do_not_add_up(workspace, rows, blank):
+    """As when a job redacts whatever is older than so many hours."""
+    rows = scored(rows)
+    for redacted in 0, 8, 16, 24:
+        add(workspace, rows.assign(noise=rows.noise.mask(on_day(rows, 14) & (rows.id % 400 < redacted), blank * 99)))
+        run(workspace, 15)
+    [noise] = figures(workspace, "noise").itertuples()
+    assert 0.02 <= noise.missing + noise.out_of_range < 0.03
+    assert "kept from an earlier read" in noise.reason
+
+
+def test_an_overwritten_feature_is_kept_with_no_baseline_too(workspace, rows):
+    for each in scored(rows), scored(rows).assign(age=-1.0):
+        add(workspace, each, baseline=None, features=["age"])
+        run(workspace, 1)
+    assert list(figures(workspace, "age")["mean"]) == [round(rows.age[:400].mean(), 2)]
 
 
 @pytest.mark.parametrize("broken", [[0], [-1, 2]])

@@ -22,7 +22,7 @@ from evalcore.alerts.incident import SOURCES, IncidentKind
 from evalcore.config.kinds import KINDS
 from evalcore.config.monitor import Monitor, OwnExpectation
 from evalcore.core.calendar import DAY
-from evalcore.core.features import INPUT_CHECK
+from evalcore.core.features import INPUT_CHECK, UNREADABLE
 from evalcore.core.verdict import (
     CHECK_GROUPS,
     LABEL_DATA_CHECKS,
@@ -118,9 +118,11 @@ def _optional_checks(connection: sa.Connection, name: str) -> set[str]:
 
 def has_check(monitor: Monitor, optional_checks: Collection[str], source: str, key: str) -> bool:
     """Whether the settings have the check and the segment column or feature that a finding's key names."""
+    check, _, segment = key.partition(" ")
+    if (source, check) == (WATCHDOG, UNREADABLE):
+        return segment in monitor.features
     if source not in MODEL_SOURCES:
         return key in (*PREDICTION_DATA_CHECKS, *LABEL_DATA_CHECKS) or _expectation(monitor, key) is not None
-    check, _, segment = key.partition(" ")
     if check.endswith("_limit"):
         return check.removesuffix("_limit") in monitor.limits
     if check == CONSTANT:

@@ -10,6 +10,7 @@ from evalcore.checks.lag_curves import age_with_most_labels
 from evalcore.core.calendar import DAY, HOUR, WEEK
 from evalcore.core.formatting import counted, roughly
 from evalcore.core.verdict import Finding, Held, JudgedWindow
+from evalcore.job.incidents.unreadable_features import unreadable_features
 from evalcore.job.job import Job
 from evalcore.job.label_watch import present_lag
 from evalcore.store.monitors import all_baselines, monitor_state
@@ -23,7 +24,11 @@ _LEAST_UNJUDGED_WINDOWS, _LEAST_UNJUDGED_TIME = 3, WEEK
 
 
 def monitor_faults(connection: sa.Connection, job: Job, unwritten: "CheckedBatch | None" = None) -> list[Finding]:
-    """What keeps the monitor from judging the model at present. `unwritten` is a batch that is not in the store yet."""
+    """What keeps the monitor from doing its job at present. `unwritten` is a batch that is not in the store yet."""
+    return [*_why_not_judged(connection, job, unwritten), *unreadable_features(connection, job, unwritten)]
+
+
+def _why_not_judged(connection: sa.Connection, job: Job, unwritten: "CheckedBatch | None") -> list[Finding]:
     state = monitor_state(connection, job.name)
     faults = _stopped_labels(job, present_lag(connection, job, state, unwritten))
     if job.monitor.baseline and state.baseline_fault:
