@@ -106,6 +106,20 @@ class Sections:
             ours = self.best(case.backfill)
             row(work, ours.seconds, self.whole.seconds, "the backfill", target, ours.megabytes)
 
+    def features(self):
+        """Taking the baseline is included, which loads scikit-learn."""
+        without = replace(self.plain, name="featureless", data=("features", logs.with_features))
+        listed = replace(without, name="features", settings={"features": logs.FEATURES})
+        theirs, ours = self.best(without.backfill), self.best(listed.backfill)
+        row("20 features", ours.seconds, theirs.seconds, "the same rows with none", "none", ours.megabytes)
+        now = logs.day(self.plain.days)
+        for case in without, listed:  # only windows that may still change are checked
+            case.afresh().call("run", "--now", now)
+        theirs, ours = (self.best(lambda case=case: case.call("run", "--now", now)) for case in (without, listed))
+        row("A run with nothing due, 20 features", ours.seconds, theirs.seconds, "one with none", "none")
+        ours = listed.call("explain", "--start", logs.day(self.plain.days - 14), "--end", now)
+        row("`explain` on two weeks", ours.seconds, self.whole.seconds, "the backfill", "none", ours.megabytes)
+
     def untidy(self):
         """What the quick paths cannot help with: ids that are random text, and some of them logged twice."""
         source, rows, labels = (
@@ -242,7 +256,8 @@ class Sections:
 
 
 def main():
-    names = ["peers", "postgres", "large", "shapes", "untidy", "daily", "prefect", "airflow", "tenfold", "clickhouse"]
+    names = ["peers", "postgres", "large", "shapes", "features", "untidy", "daily", "prefect", "airflow", "tenfold"]
+    names += ["clickhouse"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "evalcore-speed"))

@@ -10,6 +10,8 @@ from scipy.special import expit, softmax
 
 FIRST_DAY = date(2024, 1, 1)
 SEGMENTS = {"country": 30, "product": 15, "channel": 5}
+NUMERIC_FEATURES, CATEGORICAL_FEATURES = [f"x{index}" for index in range(15)], [f"c{index}" for index in range(5)]
+FEATURES = NUMERIC_FEATURES + CATEGORICAL_FEATURES
 _ROWS_AT_ONCE = 500_000
 
 
@@ -27,6 +29,20 @@ def segmented(rng, rows):
     values = {name: np.array([f"{name} {index}" for index in range(count)]) for name, count in SEGMENTS.items()}
     return binary(rng, rows) | {
         name: pa.array(names).take(rng.integers(0, len(names), rows)) for name, names in values.items()
+    }
+
+
+def with_features(rng, rows):
+    """The outcome depends on five of the numbers and on one of the categories."""
+    numbers = rng.standard_normal((len(NUMERIC_FEATURES), rows)).round(3)
+    codes = rng.integers(0, 12, (len(CATEGORICAL_FEATURES), rows))
+    score, names = expit(0.8 * numbers[:5].sum(0) + (codes[0] < 3) - 3), pa.array(list("abcdefghijkl"))
+    return {
+        "score": score,
+        "pred": (score >= 0.2).astype(int),
+        "label": (rng.random(rows) < score).astype(int),
+        **dict(zip(NUMERIC_FEATURES, numbers, strict=True)),
+        **dict(zip(CATEGORICAL_FEATURES, map(names.take, codes), strict=True)),
     }
 
 

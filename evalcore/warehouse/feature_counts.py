@@ -3,6 +3,9 @@
 One statement serves many features, by joining each row with a list of their numbers and grouping by that number.
 """
 
+import math
+from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -46,6 +49,15 @@ class Bins(NamedTuple):
         cases += [(value < number(edge), index) for index, edge in enumerate(self.edges)]
         return sa.case(*cases, else_=len(self.edges))
 
+    def codes_by_bound(self) -> dict[float, int]:
+        """The same as `code`, for a histogram: the code of the values up to each bound, in order."""
+        low, high = (-math.inf, math.inf) if self.low is None or self.high is None else (self.low, self.high)
+        bounds = {0.0, high, math.inf, *(math.nextafter(start, -math.inf) for start in (0.0, low, *self.edges))}
+        return {
+            bound: ZERO if not bound else BELOW if bound < low else ABOVE if bound > high else bisect(self.edges, bound)
+            for bound in sorted(bounds - {-math.inf})
+        }
+
 
 @dataclass
 class Tally:
@@ -56,13 +68,18 @@ class Tally:
     """By the code of `Bins`, or by the text of each of the commonest values, with MISSING for none."""
     total: float = 0.0
     extremes: list[float] = field(default_factory=list)
-    """The least and greatest value of each code."""
+    """Some values, among them the least and the greatest."""
     most_alike: int | None = None
     """The rows of the commonest number, if they were counted."""
 
     @property
     def present(self) -> int:
         return self.rows - self.counts.get(MISSING, 0)
+
+
+def _total_and_extremes(value: Sql) -> list[Sql]:
+    summed = sa.case((sa.func.abs(value) >= number(LARGEST_SUMMED), number(_TOO_LARGE)), else_=value)
+    return [sa.func.sum(summed), sa.func.min(value), sa.func.max(value)]
 
 
 @dataclass(frozen=True)
@@ -76,15 +93,15 @@ class FeatureCounter:
 
         Of a categorical feature this counts only the missing values.
         """
+        if histogram := self.session.dialect.histogram:
+            return self._by_histogram(bins, histogram)
 
         def select(names: Sequence[str]) -> Select:
             columns = self._columns(names, as_numbers=True)
             codes = [bins[name].code(value) for name, value in zip(names, columns[1], strict=True)]
             long = self._long(*columns, code=codes).c
-            summed = sa.case((sa.func.abs(long.value) < number(LARGEST_SUMMED), long.value), else_=number(_TOO_LARGE))
-            ends = sa.func.min(long.value), sa.func.max(long.value)
             keys = long.feature, long.window_index, long.code
-            return sa.select(*keys, sa.func.count(), sa.func.sum(summed), *ends).group_by(*keys)
+            return sa.select(*keys, sa.func.count(), *_total_and_extremes(long.value)).group_by(*keys)
 
         def add(tally: Tally, code: int, rows: int, total: float, *ends: float | None) -> None:
             tally.counts[int(code)] = int(rows)
@@ -94,6 +111,33 @@ class FeatureCounter:
                 tally.extremes += [float(end) for end in ends if end is not None]
 
         return self._tallies(list(bins), FEATURES_AT_ONCE, select, add)
+
+    def _by_histogram(
+        self, bins: Mapping[str, Bins], histogram: Callable[[Sql, Sequence[float]], Sql]
+    ) -> Iterator[tuple[str, list[Tally] | None]]:
+        """`by_bin` where the warehouse has an aggregate for it, which takes less than half the time."""
+        codes = {name: each.codes_by_bound() for name, each in bins.items()}
+
+        def select(names: Sequence[str]) -> Select:
+            keys, values = self._columns(names, as_numbers=True)
+            columns = [
+                column
+                for name, value in zip(names, values, strict=True)
+                for column in (histogram(value, list(codes[name])[:-1]), *_total_and_extremes(value))
+            ]
+            grouped = sa.select(keys["window_index"], sa.func.count(), *columns).group_by(keys["window_index"])
+            return grouped.where(keys["replaced"] == 0) if "replaced" in keys else grouped
+
+        for some, rows in self._results(list(bins), FEATURES_AT_ONCE, select):
+            for at, name in enumerate(some):
+                tallies = [Tally() for _ in range(self.scan_range.windows)]
+                for window, n_rows, *columns in rows or ():
+                    by_bound, total, *ends = columns[4 * at : 4 * at + 4]
+                    counts = Counter({MISSING: n_rows - sum((by_bound or {}).values())})
+                    for bound, n in (by_bound or {}).items():
+                        counts[codes[name][bound]] += n
+                    tallies[window] = Tally(n_rows, dict(+counts), total or 0.0, ends if by_bound else [])
+                yield name, None if rows is None else tallies
 
     def by_value(self, most: Mapping[str, int]) -> Iterator[tuple[str, list[Tally] | None]]:
         """Like `by_bin`, for categorical features: the missing values, and at most so many of the commonest others."""

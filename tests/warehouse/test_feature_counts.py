@@ -1,11 +1,14 @@
 """Every warehouse counts features as pandas does."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from evalcore.checks.features import FeatureReference
 from evalcore.job.aggregation.feature_counts import FAILED, FeatureReader
+from evalcore.warehouse.feature_counts import ABOVE, BELOW, MISSING, ZERO, Bins, FeatureCounter
 from evalcore.warehouse.features import with_features
 from support.features import AWKWARD, REFERENCES, assert_counted, count, fingerprints_of_features, with_inputs
 
@@ -96,3 +99,18 @@ def test_a_checksum_changes_with_a_value_of_its_own_window_and_part(load, source
     for name, value in {"amount": -4.001, "shop": "WEB", "flag": False}.items():
         same, changed = checksums(rows.assign(**{name: rows[name].mask(rows.id == 78, value)}))
         assert (same, changed[:8] == second[:8], changed[8:] == second[8:]) == (first, name == "flag", name != "flag")
+
+
+@pytest.mark.parametrize("bins", [Bins(), Bins([-1, 0, 2], -3, 4), Bins([2], 1, 2), Bins([], 0, 0), Bins([-2], -4, -2)])
+def test_a_value_on_a_bound_is_in_the_right_bin(load, source, rows, bins):
+    values = (rows.id % 11 - 5.0).mask(rows.id % 7 == 0)
+    opened = source(load(rows.assign(x=values)), features=["x"])
+    with opened.sources.connect() as session:
+        [(_, [tally, _])] = FeatureCounter(session, with_features(opened.sources), opened.scan_range).by_bin(
+            {"x": bins}
+        )
+    values, ends = values[:60], np.array([bins.low, bins.high], float)
+    special = [values.isna(), values == 0, values < ends[0], values > ends[1]]
+    codes = np.select(special, [MISSING, ZERO, BELOW, ABOVE], np.searchsorted(bins.edges, values, "right"))
+    assert tally.counts == Counter(codes.tolist())
+    assert (tally.total, min(tally.extremes), max(tally.extremes)) == (values.sum(), -5, 5)

@@ -94,6 +94,9 @@ class Dialect:
     sort_for_duplicates: Callable[[Any, str], bool | None] | None = None
     """A quicker search than `duplicate_queries` for ids that are not integers, which may load NumPy."""
 
+    histogram: Callable[[Sql, Sequence[float]], Sql] | None = None
+    """An aggregate that gives a mapping from each upper bound, or infinity, to the values above the one before it."""
+
     def engine(self, url: sa.URL, limits: TimeLimits) -> sa.Engine:
         return create_engine(url, **self.options)
 

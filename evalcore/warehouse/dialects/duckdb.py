@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from evalcore.core.databases import create_engine
 from evalcore.sources import time_expression
-from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Select, Sql, TimeLimits
+from evalcore.warehouse.dialects.base import HASH_VALUES, ColumnType, Dialect, Select, Sql, TimeLimits, number
 
 _SETTINGS = {"autoinstall_known_extensions": False, "memory_limit": "400MB", "enable_external_file_cache": False}
 _MOST_LISTS = 2  # beyond, and for text, lists are slower than plain columns
@@ -48,12 +48,17 @@ def _sort_for_duplicates(driver: duckdb.DuckDBPyConnection, sql: str) -> bool | 
     return bool((hashes[1:] == hashes[:-1]).any())
 
 
+def _histogram(value: Sql, bounds: Sequence[float]) -> Sql:
+    return sa.func.histogram(value, sa.func.list_value(*map(number, bounds)))
+
+
 class DuckDB(Dialect):
     setup = ("SET TimeZone = 'UTC'", "SET enable_progress_bar = false", "SET streaming_buffer_size = '32MB'")
     in_process = fetches_arrow = True
     out_of_memory = (duckdb.OutOfMemoryException,)  # lists cannot spill to disk
     parse_time = staticmethod(time_expression)
     sort_for_duplicates = staticmethod(_sort_for_duplicates)
+    histogram = staticmethod(_histogram)
     describe = "DESCRIBE {}"
     types = {
         "U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?": "integer", "FLOAT": "float32", r"DOUBLE|DECIMAL\(.*\)": "number",
