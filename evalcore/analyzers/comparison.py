@@ -10,13 +10,14 @@ from evalcore.analyzers.base import CLASSIFIERS, Analysis, Analyzer, States
 from evalcore.analyzers.ranking import RankingAnalyzer
 from evalcore.core.names import CHALLENGER
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, Ints, Mask, defined_mean
+from evalcore.metrics.arrays import Floats, Ints, Mask
 from evalcore.metrics.context import MetricContext
 from evalcore.metrics.counts import effective_share
 from evalcore.metrics.definition import REAL, SIGNED_UNIT, UNIT, Estimate, Family
 from evalcore.metrics.mcnemar import chi_square_p
 from evalcore.metrics.means import Mean
-from evalcore.metrics.sample import ABSENT, Sample
+from evalcore.metrics.ranking import auc_estimate, mean_auc_estimate
+from evalcore.metrics.sample import ABSENT, Entries, Sample
 from evalcore.metrics.scores import ScoreColumn
 from evalcore.metrics.table import MetricTableBuilder
 
@@ -35,6 +36,8 @@ class Paired:
     n_discordant: Floats
     auc_difference: Floats
     auc_variance: Floats
+    auc_low: Floats
+    auc_high: Floats
 
     @property
     def n_effective(self) -> Floats:
@@ -51,7 +54,7 @@ PAIRED_CLASSES: Family[Paired] = Family("Challenger against champion: classes")
 @PAIRED_CLASSES.define("higher", SIGNED_UNIT, _NO_PAIRS)
 def accuracy_difference(paired: Paired) -> Estimate:
     """The challenger's accuracy less the champion's"""
-    return paired.extra_loss.estimate(SIGNED_UNIT).mapped(lambda loss: 0 - loss, -1)
+    return intervals.paired_proportions(0 - paired.extra_loss.value, paired.extra_loss.variance, paired.n_effective)
 
 
 @PAIRED_CLASSES.define(None, UNIT, _NO_PAIRS)
@@ -66,7 +69,7 @@ PAIRED_SCORES: Family[Paired] = Family("Challenger against champion: scores")
 @PAIRED_SCORES.define("higher", SIGNED_UNIT, _NO_RANKING)
 def roc_auc_difference(paired: Paired) -> Estimate:
     """The challenger's ROC AUC less the champion's; the macro average for several classes"""
-    return intervals.normal(paired.auc_difference, paired.auc_variance, paired.n_effective, SIGNED_UNIT)
+    return Estimate(paired.auc_difference, paired.auc_low, paired.auc_high, paired.auc_variance, paired.n_effective)
 
 
 @PAIRED_SCORES.define(None, UNIT, _NO_RANKING)
@@ -138,17 +141,47 @@ class ComparisonAnalyzer(Analyzer[Comparison]):
             table.section(uses_predicted_class=False).measure(PAIRED_SCORES, state.paired)
 
 
-def _auc_difference(champion: Sample, challenger: Sample) -> tuple[Floats, Floats]:
-    """Return each group's difference in macro AUC on the rows that both models scored, and DeLong's paired variance."""
+class _MacroAuc:
+    """One model's AUC, averaged over the score columns that are added one by one."""
+
+    def __init__(self, outcomes: Entries) -> None:
+        self._outcomes = outcomes
+        self._columns: list[tuple[Floats, Floats, Floats]] = []
+        self.influence = np.zeros(len(outcomes.actual))
+
+    def add(self, column: ScoreColumn) -> None:
+        ranking = column.labelled.ranking
+        self._columns.append((ranking.auc, np.minimum(*column.labelled.effective_sizes()), ranking.tied_pairs))
+        self.influence += column.auc_influence()
+
+    def variance(self, influence: Floats) -> Floats:
+        n_classes = np.isfinite([auc for auc, _, _ in self._columns]).sum(0)
+        variance: Floats = self._outcomes.sum_by_square(influence**2) / n_classes**2
+        return variance
+
+    def estimate(self) -> Estimate:
+        aucs, n_rarer, tied_pairs = np.array(self._columns).swapaxes(0, 1)
+        variance, n = self.variance(self.influence), self._outcomes.sums().n_effective
+        if len(aucs) == 1:
+            variance = np.where(np.isnan(intervals.bessel_correction(n_rarer[0])), np.nan, variance)
+            return auc_estimate(aucs[0], variance, n, n_rarer[0], tied_pairs[0])
+        return mean_auc_estimate(aucs.T, variance, n, n_rarer.T)
+
+
+def _auc_difference(champion: Sample, challenger: Sample) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return each group's difference in macro AUC on the rows that both models scored.
+
+    With it come DeLong's paired variance and the two limits of its interval.
+    """
     if champion.binned or not champion.scored or not challenger.scored:
         unknown = np.full(len(champion.outcomes.groups), np.nan)
-        return unknown, unknown
-    differences, influence = [], np.zeros(len(champion.outcomes.actual))
+        return unknown, unknown, unknown, unknown
+    old, new = _MacroAuc(champion.outcomes), _MacroAuc(champion.outcomes)
     for positive, *pair in zip(champion.scored_classes, champion.scored, challenger.scored, strict=True):
         scores = np.array([entries.score for entries in pair])
         scores[:, np.isnan(scores).any(0)] = np.nan
-        old, new = (ScoreColumn(replace(each, score=score), positive) for each, score in zip(pair, scores, strict=True))
-        differences.append(new.labelled.ranking.auc - old.labelled.ranking.auc)
-        influence += new.auc_influence() - old.auc_influence()
-    variance = champion.outcomes.sum_by_square(influence**2) / np.isfinite(differences).sum(0) ** 2
-    return defined_mean(np.array(differences), axis=0), variance
+        for model, entries, score in zip((old, new), pair, scores, strict=True):
+            model.add(ScoreColumn(replace(entries, score=score), positive))
+    variance, before, after = new.variance(new.influence - old.influence), old.estimate(), new.estimate()
+    low, high = np.clip(intervals.of_difference(after, before, variance), *SIGNED_UNIT)
+    return after.value - before.value, variance, low, high

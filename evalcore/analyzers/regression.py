@@ -1,7 +1,7 @@
 """The errors of a model that predicts a number."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,17 @@ class Residuals:
         variance = mean_square - self.deviation**2
         return np.where(variance <= 1e-10 * mean_square, 0, variance)
 
+    @property
+    def squared_skewness(self) -> Floats:
+        """A cautious guess at the skewness of the squared errors.
+
+        An offset that all errors share hides a long tail from their coefficient of variation, but not from how much
+        that grows on squaring. For normal errors the growth, less 2, is about the same as the squared coefficient.
+        """
+        squared_cv, before = self.squared.squared_cv, self.absolute.squared_cv
+        growth = np.where(before > 1e-9, squared_cv / before, 0)
+        return intervals.cautious_skewness(np.maximum(squared_cv, growth - 2), self.squared.rows.n_effective)
+
 
 ERROR_METRICS: Family[Residuals] = Family("Regression")
 
@@ -46,13 +57,13 @@ ERROR_METRICS: Family[Residuals] = Family("Regression")
 @ERROR_METRICS.define("lower", POSITIVE, NO_LABELS)
 def mae(means: Residuals) -> Estimate:
     """The mean of abs(predicted - actual)"""
-    return means.absolute.estimate(POSITIVE)
+    return means.absolute.long_tailed_estimate()
 
 
 @ERROR_METRICS.define("lower", POSITIVE, NO_LABELS)
 def mse(means: Residuals) -> Estimate:
     """The mean of (predicted - actual)^2"""
-    return means.squared.estimate(POSITIVE)
+    return means.squared.long_tailed_estimate(means.squared_skewness)
 
 
 @ERROR_METRICS.define("lower", POSITIVE, NO_LABELS)
@@ -65,7 +76,11 @@ def rmse(means: Residuals) -> Estimate:
 @ERROR_METRICS.define(None, REAL, NO_LABELS)
 def bias(means: Residuals) -> Estimate:
     """The mean of predicted - actual"""
-    return means.error.estimate(REAL)
+    plain, size = means.error.estimate(REAL), mae.measure(means)
+    assert plain.low is not None and plain.high is not None and size.high is not None
+    # As far as the errors share a sign, the bias has the long tail of their size.
+    reach = np.where(size.value > 0, plain.value / size.value, 0) * size.high
+    return replace(plain, low=np.minimum(plain.low, reach), high=np.maximum(plain.high, reach))
 
 
 @ERROR_METRICS.define("higher", (-np.inf, 1.0), "every actual value is the same")
@@ -78,13 +93,18 @@ def r2(means: Residuals) -> Estimate:
     squared_influence = residual.squared - 2 * unexplained * means.cross_product + unexplained**2 * total.squared
     variance = np.maximum(squared_influence, 0) / (actual_variance * rows.by_weight) ** 2
     variance *= intervals.bessel_correction(rows.n_effective)
-    return intervals.student(unexplained, variance, rows.n_effective, POSITIVE).mapped(lambda share: 1 - share, -1)
+    # Large errors that the sample lacks would raise the ratio, and far-off actual values would lower it.
+    # The two tails partly cancel, since an actual value is a prediction less its error.
+    rising = intervals.skewed(unexplained, variance, rows.n_effective, means.squared_skewness)
+    skewness = means.squared_skewness / 2 - intervals.cautious_skewness(total.squared_cv, rows.n_effective)
+    falling = intervals.skewed(unexplained, variance, rows.n_effective, skewness)
+    return replace(rising, low=falling.low).mapped(lambda share: 1 - share, -1)
 
 
 @ERROR_METRICS.define("lower", POSITIVE, "every actual value is 0")
 def mape(means: Residuals) -> Estimate:
     """The mean of abs((predicted - actual) / actual), as a fraction; rows whose actual is 0 are left out"""
-    return means.relative.estimate(POSITIVE)
+    return means.relative.long_tailed_estimate()
 
 
 class RegressionAnalyzer(Analyzer[Residuals]):

@@ -36,5 +36,16 @@ class Mean:
         scatter = np.maximum(self.squared - 2 * mean * self.term.by_square + mean**2 * self.rows.by_square, 0)
         return scatter / self.rows.by_weight**2 * intervals.bessel_correction(self.rows.n_effective)
 
+    @property
+    def squared_cv(self) -> Floats:
+        """The term's squared coefficient of variation, by the effective number of rows."""
+        return np.where(self.variance == 0, 0, self.variance * self.rows.n_effective / self.value**2)
+
+    def long_tailed_estimate(self, skewness: Floats | None = None) -> Estimate:
+        """Estimate the mean of a positive term that has no upper bound, such as the size of an error."""
+        n = self.rows.n_effective
+        skewness = intervals.cautious_skewness(self.squared_cv, n) if skewness is None else skewness
+        return intervals.skewed(self.value, self.variance, n, skewness)
+
     def estimate(self, range: Range) -> Estimate:
         return intervals.student(self.value, self.variance, self.rows.n_effective, range)

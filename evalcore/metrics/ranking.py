@@ -5,12 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, Groups, defined_mean
+from evalcore.metrics.arrays import Floats, Groups, combine, defined_mean
 from evalcore.metrics.definition import UNIT, Estimate, Family
 from evalcore.metrics.ratios import ONE_CLASS
 
 LIFT_DEPTHS = np.array([0.01, 0.05, *np.arange(1, 11) / 10])
 CURVE_STEPS = np.linspace(0, 1, 41)[1:]
+_ENOUGH_MISORDERED = 15
+"""As for a proportion, a symmetric interval needs about this many rows of the rarer outcome."""
+_CHANCE_ROW = 2 / 3
+"""The pull on an AUC of a row that is ranked by chance, as a part of the pull of one that is ranked last.
+
+Its share of misordered pairs is uniform, so its mean square, 1/3, is this part of its mean.
+"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,8 @@ class RankSummary:
     """The share of positive-negative pairs with equal scores."""
     average_precision: Floats
     average_precision_variance: Floats
+    padded_average_precision: Floats
+    """What the average precision would be if half a negative of typical weight outscored every row."""
     ks: Floats
     gain: Floats
     """The share of the positives that is found at each of LIFT_DEPTHS."""
@@ -39,6 +48,11 @@ class RankSummary:
     @property
     def n_effective(self) -> Floats:
         return 1 / (1 / self.effective_positives + 1 / self.effective_negatives)
+
+    @property
+    def n_rarer(self) -> Floats:
+        """The effective number of rows in the smaller class."""
+        return np.minimum(self.effective_positives, self.effective_negatives)
 
 
 class Ranking:
@@ -58,6 +72,10 @@ class Ranking:
         self.positive_placement = 1 - self.fpr + self.fpr_step / 2
         self.negative_placement = self.tpr - self.tpr_step / 2
         self.auc = self._mean(self.tpr_step, self.positive_placement).clip(0, 1)
+
+    @property
+    def tied_pairs(self) -> Floats:
+        return self._mean(self.tpr_step, self.fpr_step)
 
     def _mean(self, step: Floats, values: Floats) -> Floats:
         """Average the blocks' values over each group's positives (by `tpr_step`) or negatives (by `fpr_step`)."""
@@ -95,6 +113,7 @@ class Ranking:
         top_weighted, slope = placement * (2 + seventh) / 3, self.tpr_step * (2 + 8 * seventh) / 3
         outscored_by = self.groups.cumsum(slope) - slope / 2
         odds = self.groups.broadcast(self.negatives / self.positives)
+        negative_weight = self.groups.broadcast(self.negatives / effective_negatives)
         total = self.positives + self.negatives
         curve = (self.tpr + self.fpr) / 2, (self.tpr_step + self.fpr_step) / 2
         depth = flagged / self.groups.broadcast(total), (self.positive + self.negative) / self.groups.broadcast(total)
@@ -107,9 +126,10 @@ class Ranking:
             variance(self.positive_placement - auc, self.negative_placement - auc),
             self._mean(self.tpr_step, top_weighted).clip(0, 1),
             variance(self._centred(self.tpr_step, top_weighted), self._centred(self.fpr_step, outscored_by)),
-            self._mean(self.tpr_step, self.fpr_step),
+            self.tied_pairs,
             average_precision,
             variance(precision - self.groups.broadcast(average_precision) + raised, lowered * odds),
+            self._mean(self.tpr_step, self.tp / (flagged + negative_weight / 2)),
             self.groups.reduce(np.maximum, np.abs(self.tpr - self.fpr)).clip(0, 1),
             self._rates_at(*depth, LIFT_DEPTHS)[0],
             *self._rates_at(*curve, CURVE_STEPS),
@@ -136,25 +156,48 @@ class Ranking:
         return tpr.clip(0, 1), fpr.clip(0, 1)
 
 
+def auc_estimate(auc: Floats, variance: Floats, n: Floats, n_rarer: Floats, tied_pairs: Floats) -> Estimate:
+    """Give an AUC DeLong's interval (1988, Biometrics 44:837), or a score interval where few rows are misordered.
+
+    DeLong's is symmetric, and rests on the misordered rows that the sample happens to hold. They are counted as the
+    rows of the smaller class times the share of pairs in the wrong order (or in the right one, if that is less).
+    """
+    plain, score = intervals.normal(auc, variance, n, UNIT), intervals.score(auc, variance, n, _CHANCE_ROW / n_rarer)
+    misordered = n_rarer * (np.minimum(auc, 1 - auc) - tied_pairs / 2)
+    is_enough = misordered > _ENOUGH_MISORDERED - 1e-6  # so that rounding never decides
+    return combine(lambda both: np.where(is_enough, *both), [plain, score])
+
+
+def mean_auc_estimate(aucs: Floats, variance: Floats, n: Floats, n_rarer: Floats) -> Estimate:
+    """Give the mean of the classes' AUCs a score interval. `aucs` and `n_rarer` are shaped (group, class)."""
+    defined = np.isfinite(aucs)
+    # A row of the rarest class has the most pull.
+    row_effect = _CHANCE_ROW / np.where(defined, n_rarer, np.inf).min(1) / defined.sum(1)
+    return intervals.score(defined_mean(aucs), variance, n, row_effect)
+
+
 RANK_METRICS: Family[RankSummary] = Family("From the order of the scores")
 
 
 @RANK_METRICS.define("higher", UNIT, ONE_CLASS)
 def roc_auc(ranks: RankSummary) -> Estimate:
     """The share of positive-negative pairs in which the positive scores higher; a tie counts half"""
-    return intervals.normal(ranks.auc, ranks.auc_variance, ranks.n_effective, UNIT)
+    return auc_estimate(ranks.auc, ranks.auc_variance, ranks.n_effective, ranks.n_rarer, ranks.tied_pairs)
 
 
 @RANK_METRICS.define("higher", UNIT, ONE_CLASS)
 def top_weighted_auc(ranks: RankSummary) -> Estimate:
     """The mean over positives of (2u + u^8) / 3, where u is the share of negatives that it outscores"""
-    return intervals.normal(ranks.top_weighted_auc, ranks.top_weighted_variance, ranks.n_effective, UNIT)
+    value, variance = ranks.top_weighted_auc, ranks.top_weighted_variance
+    return intervals.score(value, variance, ranks.n_effective, _CHANCE_ROW / ranks.n_rarer)
 
 
 @RANK_METRICS.define("higher", UNIT, "no actual positives")
 def average_precision(ranks: RankSummary) -> Estimate:
     """The mean, over positives, of the precision at each one's score"""
-    return intervals.on_log_odds(ranks.average_precision, ranks.average_precision_variance, ranks.effective_positives)
+    value, variance, n = ranks.average_precision, ranks.average_precision_variance, ranks.effective_positives
+    # A few negatives near the top decide it, and a sample that has none of them overstates it.
+    return intervals.score(value, variance, n, 1 / n, lower_centre=ranks.padded_average_precision)
 
 
 @RANK_METRICS.define("higher", UNIT, ONE_CLASS)
@@ -170,7 +213,7 @@ def macro_auc(ranks: RankSummary, variance: Floats | None = None) -> Estimate:
     if variance is None:
         variance = np.nansum(ranks.auc_variance, axis=1) / n_classes**2
     n_effective = n_classes**2 / np.where(defined, 1 / ranks.n_effective, 0).sum(1)
-    return intervals.on_log_odds(defined_mean(ranks.auc), variance, n_effective)
+    return mean_auc_estimate(ranks.auc, variance, n_effective, ranks.n_rarer)
 
 
 BINNING: Family[RankSummary] = Family("Only for a window that was binned")

@@ -81,8 +81,12 @@ class LabelledScores:
         if square is None:
             return ranking.summary(ranking.positives, ranking.negatives)
         positive, negative = (self.blocks.sum(square * side) for side in (self.is_positive, ~self.is_positive))
-        sizes = ranking.positives**2 / ranking.groups.sum(positive), ranking.negatives**2 / ranking.groups.sum(negative)
-        return ranking.summary(*sizes, squares=(positive, negative))
+        return ranking.summary(*self.effective_sizes(), squares=(positive, negative))
+
+    def effective_sizes(self) -> tuple[Floats, Floats]:
+        """Return Kish's effective number of positives, and of negatives, in each group."""
+        positive, negative = (self.entries.sum_by_square(side) for side in (self.is_positive, ~self.is_positive))
+        return self.ranking.positives**2 / positive, self.ranking.negatives**2 / negative
 
     def auc_against_each(self, n_classes: int) -> Floats:
         """Return the AUC of the score's own class against each other class alone, shaped (group, class)."""

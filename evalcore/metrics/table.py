@@ -16,6 +16,7 @@ MetricKey = tuple[str, str]
 """A metric's stored name and a class label."""
 LongRows = tuple[Ints, dict[str, Array]]
 """The rows of a long table: the group of each row, and the columns by name."""
+NO_INTERVAL = "no interval: these rows cannot show its sampling error"
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,8 @@ class MetricTableBuilder:
         """Lay the estimates side by side. A value that is not finite becomes NaN, with a reason and no interval."""
         blocks = [block for block, _, _ in self._added]
         keys = [key for block in blocks for key in block.keys]
-        shape, slices = (self.n_groups, len(keys)), Groups.of_sizes([len(each.class_labels) for each in blocks]).slices
+        sizes = [len(each.class_labels) for each in blocks]
+        shape, slices = (self.n_groups, len(keys)), Groups.of_sizes(sizes).slices
         numbers, reason, kept = np.full((5, *shape), np.nan), np.full(shape, None), np.ones(shape, bool)
         targets = (*numbers, reason, kept)
         for (block, estimate, _), columns in zip(self._added, slices, strict=True):
@@ -146,10 +148,17 @@ class MetricTableBuilder:
             for (block, _, group_reason), columns in zip(self._added, slices, strict=True):
                 _fill_reasons(reason[:, columns], undefined[:, columns], block.definition.undefined, group_reason)
         value, low, high, variance, n_effective = np.where(np.isfinite(numbers) & ~undefined, numbers, np.nan)
+        usually = np.repeat([each.low is not None for _, each, _ in self._added], sizes)
+        _note_lack_of_interval(reason, usually & ~undefined & np.isnan(low + high))
         comparable = frozenset(block.name for block, estimate, _ in self._added if estimate.variance is not None)
         names = {block.name for block in blocks}
         checks = [check for check in checks if check.metric in names]
         return MetricTable(keys, value, low, high, variance, n_effective, reason, kept, comparable, checks, blocks)
+
+
+def _note_lack_of_interval(reason: Array, lacking: Mask) -> None:
+    """Say so where a value lacks the interval that its metric usually has, after any reason that it has already."""
+    reason[lacking] = [f"{other}; {NO_INTERVAL}" if other else NO_INTERVAL for other in reason[lacking]]
 
 
 def _fill_reasons(reason: Array, undefined: Mask, metric_reason: str, group_reason: Array | None) -> None:

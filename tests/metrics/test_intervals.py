@@ -1,14 +1,18 @@
 """Intervals against other libraries', and their coverage on simulated models."""
 
 import runpy
+from functools import cache
 
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit
 from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
 
 import evalcore
+from evalcore.metrics import intervals
+from evalcore.metrics.table import NO_INTERVAL
 from metrics.cases import CASES, figures_of
 from metrics.oracles import delong_variance
 from support.docs import ROOT
@@ -61,11 +65,103 @@ def test_weighted_mcnemar_uses_the_effective_number_of_errors():
     assert (result["mcnemar_p"], result["mcnemar_exact_p"]) == pytest.approx((wanted.p, wanted.exact_p))
 
 
-def test_coverage_at_200_rows(rng):
-    """The benchmark's first two scenarios of each kind. The bounds allow for the noise of 1,500 samples."""
-    benchmark = runpy.run_path(str(ROOT / "benchmarks" / "interval_coverage.py"))
-    for kind, cases in list(benchmark["scenarios"](rng)):
-        for name, (columns, weigh) in list(cases.items())[:2]:
-            shares = benchmark["coverage"](rng, kind, columns, weigh and weigh(rng, columns[0]), 200, 1500)
-            least = 0.91 if weigh else 0.925
-            assert {metric: share for metric, share in shares.items() if not least < share < 0.975} == {}, name
+def test_the_score_interval_of_a_proportion_is_wilsons():
+    share, n = np.array([0.1, 0.5, 0.97]), np.full(3, 30.0)
+    found = intervals.score(share, share * (1 - share) / n, n, 1 / n)
+    assert np.array([found.low, found.high]) == pytest.approx(
+        np.array(proportion_confint(share * n, n, method="wilson"))
+    )
+
+
+def test_auc_has_delongs_interval_where_enough_rows_are_misordered(rng):
+    actual = np.arange(400) < 100
+    scores = expit(rng.normal(size=(2, 400)) + actual)
+    result = evalcore.evaluate(actual=actual, score=scores[0], challenger={"score": scores[1]})
+    for name, terms in {
+        "roc_auc": [(1, scores[0])],
+        "challenger_roc_auc_difference": [(-1, scores[0]), (1, scores[1])],
+    }.items():
+        deviation = delong_variance(actual.astype(int), {1: terms}) ** 0.5
+        assert result.interval(name) == pytest.approx(stats.norm.interval(0.95, result[name], deviation))
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "top_weighted_auc", "average_precision"])
+def test_a_perfect_ranking_is_less_certain_with_fewer_positives(name):
+    def interval(positives):
+        return evalcore.evaluate(actual=np.arange(1000) < positives, score=np.linspace(1, 0, 1000)).interval(name)
+
+    (few, high), (many, _) = interval(5), interval(500)
+    assert few < 0.7 and 0.98 < many < 1 and high == pytest.approx(1)
+
+
+def test_the_difference_in_accuracy_has_bonett_and_prices_interval():
+    """The example in the manual of R's statpsych, for `ci.prop.ps`."""
+    old, new = np.repeat([[0, 1, 0, 1], [0, 0, 1, 1]], [12, 4, 26, 6], axis=1)
+    result = evalcore.evaluate(actual=np.ones(48, int), predicted=old, challenger={"predicted": new})
+    assert result.interval("challenger_accuracy_difference") == pytest.approx((0.2548067, 0.6251933))
+
+
+def test_a_value_with_no_interval_says_why():
+    frame = evalcore.evaluate(actual=np.arange(50) == 9, score=np.linspace(1, 0, 50)).to_frame().set_index("metric")
+    assert frame.value["roc_auc"] == pytest.approx(40 / 49) and np.isnan(frame.ci_low["roc_auc"])
+    assert frame.reason["roc_auc"] == NO_INTERVAL
+    assert frame.reason[["accuracy", "ks"]].isna().all()
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_errors_that_are_all_the_same_have_an_interval_of_no_width(offset):
+    result = evalcore.evaluate(actual=np.arange(40.0), predicted=np.arange(40.0) + offset, kind="regression")
+    for name in ("mae", "rmse", "bias"):
+        assert result.interval(name) == pytest.approx((offset, offset))
+
+
+BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "interval_coverage.py"))
+
+
+@cache
+def populations(table):
+    cases, _, _ = BENCHMARK["TABLES"][table]
+    return dict(cases(np.random.default_rng(0)))
+
+
+def assert_coverage(rng, table, case, rows, names):
+    """The bounds allow for the noise of 1,500 samples."""
+    found = populations(table)[case].coverage(rng, names, rows, 1500)
+    assert {name: held for name, (held, _, _) in found.items() if not 0.925 < held < 0.995} == {}
+    assert max(withheld for _, withheld, _ in found.values()) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("table", "case"), [("binary", "30% positive"), ("multiclass", "4 even classes"), ("regression", "normal errors")]
+)
+def test_coverage_of_ordinary_models(rng, table, case):
+    for each in (case, "random weights"):
+        assert_coverage(rng, table, each, 200, BENCHMARK["TABLES"][table][2])
+
+
+@pytest.mark.parametrize(
+    ("table", "case", "rows", "names"),
+    [
+        ("binary", "10% positive", 200, ["roc_auc"]),
+        ("binary", "AUC 0.98", 200, ["roc_auc"]),
+        ("binary", "class weights", 200, ["average_precision"]),
+        ("few-positives", "AUC 0.995", 100, ["roc_auc", "average_precision", "top_weighted_auc"]),
+        ("few-positives", "AUC 0.9, positives 3 times as spread", 200, ["roc_auc"]),
+        ("few-positives", "AUC 0.8, tied scores", 100, ["roc_auc"]),
+        ("challenger", "AUC 0.7 and 0.9", 200, ["challenger_roc_auc_difference"]),
+        ("rare-class", "weak scores", 100, ["roc_auc_macro"]),
+        ("regression", "log-normal errors", 30, ["mae", "mse", "bias", "r2"]),
+        ("regression", "Student's t3 errors", 200, ["mse", "rmse", "r2"]),
+        ("regression", "Pareto errors", 1000, ["mse", "r2"]),
+        ("regression", "log-normal actual values", 100, ["r2"]),
+    ],
+)
+def test_coverage_of_hard_cases(rng, table, case, rows, names):
+    assert_coverage(rng, table, case, rows, names)
+
+
+def test_like_models_have_a_narrow_difference_that_is_not_taken_for_certain(rng):
+    names = ["challenger_roc_auc_difference", "challenger_accuracy_difference", "roc_auc"]
+    found = populations("challenger")["AUC 0.85 and 0.86, nearly the same scores"].coverage(rng, names, 200, 1500)
+    assert min(held for held, _, _ in found.values()) > 0.925
+    assert found["challenger_roc_auc_difference"][2] < found["roc_auc"][2] / 3
