@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +20,14 @@ from evalcore.sources.formats import Field, FileTable
 from evalcore.sources.paths import Files, find_files
 from evalcore.sources.sql import connect, identifier, literal, literal_list, scratch_folder
 from evalcore.sources.times import time_parser
-from evalcore.sources.values import Column, feature_parser, id_parser, label_parser, number_parser
+from evalcore.sources.values import (
+    Column,
+    feature_parser,
+    id_parser,
+    label_parser,
+    number_parser,
+    writes_decimal_commas,
+)
 
 logger = get_logger(__name__)
 
@@ -28,6 +35,7 @@ Role = Literal["time", "number", "label", "id", "text", "feature", "numeric feat
 """What a column is used for, which decides how its text is parsed."""
 
 _SAMPLE_ROWS = 10_000
+_TELLING_COLUMNS = 2
 _COLUMNS_AT_ONCE = 50  # the first rows of hundreds of features would not fit in memory
 _NARROW_COLUMNS, _GROUP_ROWS, _DICTIONARY_BYTES = 16, 122_880, 2**20  # the last two are DuckDB's defaults
 _REMEDIES = {
@@ -125,7 +133,7 @@ class _Conversion:
 
     def _write(self, target: Path) -> Sequence[str]:
         """Choose the parsers on the first rows, so that a clean file is read once. If they fail, choose on all rows."""
-        table, rows = self.tables[0], f"({' UNION ALL '.join(map(self._select, self.tables))})"
+        table, rows = self.tables[0], self._rows
 
         def on_first_rows() -> Iterator[str]:
             for start in range(0, len(self.roles), _COLUMNS_AT_ONCE):
@@ -156,6 +164,23 @@ class _Conversion:
     def _is_one_parquet_table(self) -> bool:
         return len(self.tables) == 1 and self.tables[0].is_parquet
 
+    @property
+    def _rows(self) -> str:
+        return f"({' UNION ALL '.join(map(self._select, self.tables))})"
+
+    @property
+    def _may_have_decimal_commas(self) -> bool:
+        return any(table.may_have_decimal_commas for table in self.tables)
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        """By how the model's outputs are written, and else by the separator between cells."""
+        with connect() as connection:
+            first_rows = f"(FROM {self._rows} LIMIT {_SAMPLE_ROWS})"
+            outputs = [name for name, role in self.roles.items() if role == "number"][:_TELLING_COLUMNS]
+            found = writes_decimal_commas([Column(connection, first_rows, name) for name in outputs])
+        return self._may_have_decimal_commas if found is None else found
+
     def _fields(self, table: FileTable) -> list[Field]:
         """The field for each role. A feature that only some of the files have is missing in the others."""
         names = {field.name.lower() for field in table.fields}
@@ -176,13 +201,12 @@ class _Conversion:
         column, role = Column(connection, sample, name, self.pattern, is_one_file), self.roles[name]
         if role == "time":
             return time_parser(column, self.time_format, self.zone)
-        decimal_commas = any(table.may_have_decimal_commas for table in self.tables)
         if role == "number":
-            return number_parser(column, decimal_commas)
+            return number_parser(column, self._may_have_decimal_commas)
         if column.type != "VARCHAR" or self._is_one_parquet_table:
             return column.sql
         if role in ("feature", "numeric feature"):
-            return feature_parser(column, decimal_commas, is_numeric=role == "numeric feature")
+            return feature_parser(column, self._has_decimal_commas, is_numeric=role == "numeric feature")
         if role in ("text", "categorical feature"):
             return f"nullif({column.text}, '')"
         return id_parser(column) if role == "id" else label_parser(column)

@@ -34,18 +34,18 @@ class Column:
         self.text = f"CAST({self.sql} AS VARCHAR)"
         self.type = str(self.connection.sql(f"SELECT {self.sql} FROM {self.relation}").types[0])
         self.is_numeric = bool(re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\S*", self.type))
-        self._is_present = f"NOT list_contains({literal_list(self.missing)}, lower(trim({self.text})))"
+        self.is_present = f"NOT list_contains({literal_list(self.missing)}, lower(trim({self.text})))"
 
     def first(self, condition: str = "true") -> str | None:
         """Return the first value that is not missing and meets the condition."""
-        where = f"CASE WHEN {condition} THEN {self._is_present} END"
+        where = f"CASE WHEN {condition} THEN {self.is_present} END"
         rows = self.connection.execute(f"SELECT {self.text} FROM {self.relation} WHERE {where} LIMIT 1").fetchall()
         return rows[0][0] if rows else None
 
     def counts(self, *conditions: str) -> list[int]:
         """Count for each condition the values that meet it and are not missing."""
         counted = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
-        [counts] = self.connection.execute(f"SELECT {counted} FROM {self.relation} WHERE {self._is_present}").fetchall()
+        [counts] = self.connection.execute(f"SELECT {counted} FROM {self.relation} WHERE {self.is_present}").fetchall()
         return list(counts)
 
     def first_unread(self, *parsers: str) -> str | None:
@@ -68,7 +68,7 @@ class Column:
                 if (value := self.first_unread(chosen)) is not None:
                     raise self.error(value, ambiguous)
             stop = f"error('a value is written unlike those before it: ' || {self.text})"
-            return f"coalesce({chosen}, CASE WHEN {self._is_present} THEN {stop} END)"
+            return f"coalesce({chosen}, CASE WHEN {self.is_present} THEN {stop} END)"
         if (value := self.first_unread(*(parser for tier in tiers for parser in tier))) is not None:
             raise self.error(value, unknown)
         value, *others = dict.fromkeys(self.first_unread(parser) or "" for parser in tiers[-1])
@@ -111,27 +111,51 @@ def number_parser(column: Column, may_have_decimal_commas: bool) -> str:
     )
 
 
-def feature_parser(column: Column, may_have_decimal_commas: bool, is_numeric: bool) -> str:
+def writes_decimal_commas(columns: Sequence[Column]) -> bool | None:
+    """Whether these columns have more numbers that surely have a decimal comma than a point. None if neither has."""
+    lead = 0
+    for column in columns:
+        commas, points = column.counts(
+            *(rf"regexp_matches({column.text}, '^ *-?0[{mark}]\d|\d[{mark}](\d\d?|\d{{4,}}) *$')" for mark in ",.")
+        )
+        lead += commas - points
+    return lead > 0 if lead else None
+
+
+def _as_plain_number(text: str) -> str:
+    """Undo how reports write a number: a currency sign, wide digits, and a true minus, brackets or the sign last."""
+    wide_digits = "".join(chr(0xFF10 + digit) for digit in range(10))
+    text = f"translate({text}, '{wide_digits}\uff0e\uff0d\u2212\u2013', '0123456789.---')"
+    text = rf"trim(regexp_replace({text}, '[ \xa0]*\p{{Sc}}[ \xa0]*', ''))"
+    return rf"regexp_replace({text}, '^\((.+)\)$|^(.+)-$', '-\1\2')"
+
+
+def feature_parser(column: Column, has_decimal_commas: bool, is_numeric: bool) -> str:
     """Parse a feature as DOUBLE if it is known to be numeric or nearly all its values are numbers, and else as text.
 
-    A broken input must not stop a run, so a value that is not a number is read as missing. A leading zero marks a code.
+    A broken input must not stop a run. So a value that is not a number is read as infinity, which counts as missing
+    and is reported. A leading zero marks a code. `1,234` is read as the column's other values show or, if they do not,
+    by `has_decimal_commas`.
     """
-    plain, (point, comma) = _number_parsers(column.text)
-    usual, *others = [comma, point] if may_have_decimal_commas else [plain, point, comma]
-    # As reports write a negative number: with a true minus sign, in brackets, or with the sign last.
-    signed = rf"regexp_replace(replace(trim({column.text}), chr(8722), '-'), '^\((.+)\)$|^(.+)-$', '-\1\2')"
-    others += _number_parsers(signed)[1][:: -1 if may_have_decimal_commas else 1]
-    n_values, n_codes, n_read = column.counts(
-        "true", rf"regexp_matches({column.text}, '^ *0\d')", f"({usual}) IS NOT NULL"
+    plain, _ = _number_parsers(column.text)
+    _, (point, comma) = _number_parsers(_as_plain_number(column.text))
+    n_values, n_codes, n_plain = column.counts(
+        "true", rf"regexp_matches({column.text}, '^ *0\d')", f"({plain}) IS NOT NULL"
     )
     if not (n_values or is_numeric):
         return column.choose_parser([["NULL::DOUBLE"]], unknown="")  # a value in a later row makes it choose again
-    read = {usual: n_read}
-    if n_read < n_values:
-        read |= zip(others, column.counts(*(f"({parser}) IS NOT NULL" for parser in others)), strict=True)
-    if is_numeric or (not n_codes and max(read.values()) >= _LEAST_NUMERIC_SHARE * n_values):
-        return max(read, key=read.__getitem__)
-    return f"nullif({column.text}, '')"
+    n_point, n_comma = n_plain, 0
+    if n_plain < n_values or has_decimal_commas:
+        n_point, n_comma = column.counts(f"({point}) IS NOT NULL", f"({comma}) IS NOT NULL")
+    if not is_numeric and (n_codes or max(n_point, n_comma) < _LEAST_NUMERIC_SHARE * n_values):
+        return f"nullif({column.text}, '')"
+    # Later rows may be written in any of these ways. CASE, unlike COALESCE, spares the usual value the slow ones.
+    prefers_comma = has_decimal_commas if n_comma == n_point else n_comma > n_point
+    usual = _number_parsers(column.text)[1][1] if prefers_comma else plain
+    point, comma = _number_parsers("text")[1]
+    either = f"coalesce({comma}, {point})" if prefers_comma else f"coalesce({point}, {comma})"
+    other = f"list_transform([{_as_plain_number(column.text)}], lambda text: {either})[1]"
+    return f"CASE WHEN ({usual}) IS NOT NULL THEN {usual} WHEN {column.is_present} THEN coalesce({other}, 'inf') END"
 
 
 def label_parser(column: Column) -> str:

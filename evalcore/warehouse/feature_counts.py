@@ -8,6 +8,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -71,6 +72,8 @@ class Tally:
     """Some values, among them the least and the greatest."""
     most_alike: int | None = None
     """The rows of the commonest number, if they were counted."""
+    has_non_numbers: bool = False
+    """Whether some of the missing values are in a file as text that is no number, or as infinity."""
 
     @property
     def present(self) -> int:
@@ -177,6 +180,19 @@ class FeatureCounter:
             tally.most_alike = int(rows)
 
         return self._tallies(names, FEATURES_AT_ONCE, select, add)
+
+    def windows_with_infinity(self, names: Sequence[str]) -> Iterator[tuple[str, int]]:
+        """For files only: each of these features with each window in which it has a value that is no finite number."""
+        builder = SelectBuilder(replace(self.sources, labels=None), self.session.dialect, self.scan_range)
+        relation, window = self.sources.predictions, builder.window_index()
+
+        def select(names: Sequence[str]) -> Select:
+            flags = [sa.func.bool_or(sa.func.isinf(sa.try_cast(relation[name], sa.Double))) for name in names]
+            return relation.select(window, *flags).where(*builder.in_range()).group_by(window)
+
+        for some, rows in self._results(names, FEATURES_AT_ONCE, select):
+            for at, *flags in rows or ():
+                yield from ((name, int(at)) for name in compress(some, flags))
 
     def checksums(self, names: Sequence[str]) -> list[list[int]]:
         """For each window, some numbers of which one changes with any value of these features."""

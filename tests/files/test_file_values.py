@@ -1,7 +1,8 @@
+import duckdb
 import pytest
 
 from evalcore.core.errors import InputError
-from evalcore.sources import time_expression
+from evalcore.sources import as_parquet, select_all, time_expression
 
 TZ = "TIMESTAMP WITH TIME ZONE"
 MANY = 12_000  # more rows than the sample from which readings are first chosen
@@ -181,3 +182,28 @@ def test_a_table_is_read_alike_in_any_session_zone(db, relation):
 @pytest.mark.parametrize("time", ["1769868000", "2026-01-31 14:00:00"])
 def test_a_time_of_zero_is_missing(column, zero, time):
     assert column("time", [zero, time, zero])[1] == [None, time, None]
+
+
+def feature_values(tmp_path, texts, score="0.25", separator=";"):
+    path = tmp_path / "features.csv"
+    path.write_text(f"score{separator}x\n" + "".join(f'"{score}"{separator}"{text}"\n' for text in texts), "utf-8")
+    paths = as_parquet(str(path), {"score": "number", "x": "feature"})
+    return [value for _, value in duckdb.sql(select_all(paths)).fetchall()]
+
+
+@pytest.mark.parametrize("plain_rows", [0, 5])
+def test_a_feature_as_reports_write_it_is_read_also_after_the_first_rows(tmp_path, monkeypatch, plain_rows):
+    monkeypatch.setattr("evalcore.sources.conversion._SAMPLE_ROWS", 5)
+    written = {"$1": 1, "(2)": -2, "\u22123": -3, "-$4.5": -4.5, "($1,200.50)": -1200.5, "6 €": 6, "7-": -7}
+    written |= {"\uff11\uff12": 12, "1,5": 1.5, "n/a": None, "": None, "9 kg": float("inf"), "$": float("inf")}
+    found = feature_values(tmp_path, ["8"] * plain_rows + list(written), separator=",")
+    assert found[plain_rows:] == list(written.values())
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize(
+    ("score", "text", "value"),
+    [("0.25", "1.234", 1.234), ("0,25", "1.234", 1234), ("0.25", "1,234", 1234), ("0,25", "1,234", 1.234)],
+)
+def test_an_ambiguous_feature_is_read_as_the_scores_are_written(tmp_path, separator, score, text, value):
+    assert feature_values(tmp_path, [text] * 3, score=score, separator=separator) == [value] * 3

@@ -263,12 +263,13 @@ def test_daily_text_files_whose_columns_change(workspace, rows):
     rows[: 15 * 400].to_csv(workspace.folder / "a.csv", index=False)
     run(workspace, 15)
     late = rows[on_day(rows, 15)]
-    late.assign(amount="$" + late.amount.astype(str)).drop(columns="shop").to_csv(
+    late.assign(amount=late.amount.astype(str) + " kg").drop(columns="shop").to_csv(
         workspace.folder / "b.csv", index=False
     )
     run(workspace, 16)
     last = workspace.table("features").groupby("feature").last()
     assert last.missing.to_dict() == {"amount": 1, "shop": 1, "age": 0, "noise": 0, "colour": 0, "zip": 0}
+    assert ["not numbers" in str(reason) for reason in figures(workspace, "amount").reason] == [False, True]
     assert list(last.kind[["amount", "zip"]]) == ["numeric", "categorical"]
 
 

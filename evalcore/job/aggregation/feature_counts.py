@@ -19,6 +19,7 @@ MOST_CATEGORIES = 1000
 """A column with more values in the baseline is like an id: only its commonest values are followed."""
 LONGEST_NAMED = 200
 FAILED = "the warehouse fails to read its values. To see its error, run with --verbose."
+NON_NUMBERS = "some of its values are not numbers, or are infinite, and count as missing."
 _MOST_NEW_CATEGORIES = 200
 _SURELY_NOT_RARE = 5
 """A category with this many times the share that a rare one could have had is taken not to have been among them."""
@@ -62,6 +63,15 @@ def _count_most_alike(counter: FeatureCounter, found: Mapping[str, list[Tally]])
     for name, counted in counter.most_alike([name for name in numeric if any(map(_may_single_out, found[name]))]):
         for tally, each in zip(found[name], counted or (), strict=False):
             tally.most_alike = each.most_alike
+
+
+def _find_non_numbers(counter: FeatureCounter, found: Mapping[str, list[Tally]]) -> None:
+    """Mark the windows in which a file's numeric feature is missing because its text could not be read."""
+    if counter.sources.monitor.predictions.file:
+        numeric = [name for name in found if counter.sources.features[name] == "numeric"]
+        with_gaps = [name for name in numeric if any(tally.present < tally.rows for tally in found[name])]
+        for name, at in counter.windows_with_infinity(with_gaps):
+            found[name][at].has_non_numbers = True
 
 
 @dataclass(frozen=True)
@@ -128,6 +138,7 @@ class FeatureReader:
                     return self.count(replace(scan_range, repeated_ids=True), rows)
                 found[name] = tallies
             _count_most_alike(counter, found)
+            _find_non_numbers(counter, found)
         problems = self.sources.unreadable_features
         return [
             {
@@ -142,7 +153,8 @@ class FeatureReader:
 
     def _counts(self, name: str, tally: Tally) -> FeatureCounts:
         kind, reference = self.sources.features[name], self.references.get(name)
-        counts = FeatureCounts(kind, tally.rows, tally.counts.get(MISSING, 0), problem=self._changed_type(name))
+        problem = self._changed_type(name) or (NON_NUMBERS if tally.has_non_numbers else None)
+        counts = FeatureCounts(kind, tally.rows, tally.counts.get(MISSING, 0), problem=problem)
         if kind == "numeric":
             is_constant = len(set(tally.extremes)) == 1
             counts = replace(counts, mean=mean_of(tally), zeros=tally.counts.get(ZERO, 0), is_constant=is_constant)
