@@ -7,6 +7,7 @@ lies far outside the range. Each bin is one more, because another unit or defaul
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from evalcore.detection.rolling import lag
 from evalcore.metrics.arrays import Floats
 
 MISSING, OUTSIDE, ZERO, EMPTY, FAR, FIRST_BIN = range(6)
+RowSets = Literal["bins", "below", "gaps"]
+"""In what a window's rows can be alike: their bin, their side of each edge, or whether they have a value."""
 
 
 @dataclass(frozen=True)
@@ -44,35 +47,42 @@ class Symptoms:
     def shares(self) -> Floats:
         return self.counts / self.rows[:, None]
 
-    def _disagreement(self, is_ordered: bool) -> tuple[Floats, Floats]:
+    def _disagreement(self, sets: RowSets) -> tuple[Floats, Floats]:
         """Each window's shares of some sets of rows, and the chance that such a set has only one of two of its rows.
 
-        The sets are the bins or, if they are ordered, all that lie below each edge. The chances are summed over them.
+        The chances are summed over the sets.
         """
-        present = self.counts[:, FIRST_BIN:].sum(1)
-        shares = self.counts[:, FIRST_BIN:] / present[:, None]
-        shares = shares.cumsum(1) if is_ordered else shares
-        return shares, 2 * (shares * (1 - shares)).sum(1) * present / (present - 1)
+        counts = self.counts[:, [MISSING]] if sets == "gaps" else self.counts[:, FIRST_BIN:]
+        rows = self.rows if sets == "gaps" else counts.sum(1)
+        shares = (counts.cumsum(1) if sets == "below" else counts) / rows[:, None]
+        return shares, 2 * (shares * (1 - shares)).sum(1) * rows / (rows - 1)
 
-    def correlation(self, is_ordered: bool) -> float:
+    def correlation(self, sets: RowSets) -> float:
         """The intraclass correlation of these windows' rows, by which a window counts as fewer rows than it has.
 
         It is 0 if rows are independent, and 1 for a feature that all rows of a window share, such as the weekday.
         """
-        shares, within = self._disagreement(is_ordered)
+        shares, within = self._disagreement(sets)
         weight = np.where(np.isfinite(within), self.rows, 0)
         pooled, within = (np.nan_to_num(each.T) @ weight / weight.sum() for each in (shares, within))
         return float(np.nan_to_num(1 - within / (2 * (pooled * (1 - pooled)).sum())).clip(0, 1))
 
-    def recent_correlations(self, is_ordered: bool) -> Floats:
-        """The same for each window, as the median over the steps between earlier ones; NaN where those are too few."""
-        shares, within = self._disagreement(is_ordered)
+    def recent_correlations(self, sets: RowSets) -> Floats:
+        """The same for each window, pooled over the steps between earlier ones; NaN where those are too few.
+
+        The largest step is left out, since it may be the start of a fault.
+        """
+        shares, within = self._disagreement(sets)
         across = (shares + lag(shares, 1) - 2 * shares * lag(shares, 1)).sum(1)
-        steps = 1 - (within + lag(within, 1)) / 2 / across
-        earlier = np.sort([lag(steps, age) for age in range(1, parameters.CORRELATION_STEPS + 1)], axis=0)
-        known = np.isfinite(earlier).sum(0)
-        median: Floats = earlier[known // 2, np.arange(len(steps))].clip(0, 1)
-        return np.where(known >= parameters.MIN_CORRELATION_STEPS, median, np.nan)
+        ages = np.arange(1, parameters.CORRELATION_STEPS + 1)
+        excess, totals = (
+            np.array([lag(each, age) for age in ages.tolist()])
+            for each in (across - (within + lag(within, 1)) / 2, across)
+        )
+        known = np.isfinite(excess)
+        kept = known & (ages[:, None] != ages[np.where(known, excess, -np.inf).argmax(0)])
+        pooled = (excess.sum(0, where=kept) / totals.sum(0, where=kept)).clip(0, 1)
+        return np.where(known.sum(0) >= parameters.MIN_CORRELATION_STEPS, pooled, np.nan)
 
 
 def _is_far(mean: float | None, reference: FeatureReference) -> bool:

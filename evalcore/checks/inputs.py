@@ -19,6 +19,7 @@ from evalcore.checks.input_symptoms import (
     FIRST_BIN,
     MISSING,
     OUTSIDE,
+    RowSets,
     Symptoms,
     describe,
     least_rises,
@@ -117,15 +118,25 @@ class InputCheck:
         if not len(tested):
             return
         before = Symptoms.of([window.features.get(name) for window in healthy], reference)
-        inputs = _test_inputs(self._test_of_shares, reference, before, symptoms, tested)
+        effects = np.column_stack([_design_effects(reference, before, symptoms, each) for each in tested.tolist()])
+        # A series for each symptom and each of its design effects. A window is judged by the one that has its own.
+        series = {(at, effect) for row in effects[first:].tolist() for at, effect in enumerate(row) if effect >= 1}
+        if not series:
+            return
+        columns, factors = map(np.array, zip(*sorted(series), strict=True))
+        tested, effects = tested[columns], effects[:, columns]
+        fitted = _fit(self._test_of_shares, reference, before, tested, factors)
+        values = np.where(np.isnan(effects), np.nan, symptoms.shares[:, tested])
+        inputs = fitted, values, np.tile(symptoms.rows[:, None], len(tested))
         evidence = scan_statistic(self._test_of_shares, *inputs, first)
+        applies = evidence.decided & (effects[first:] == factors)
         n_tests = effective_tests(self._policy) * len(usual)
         level = budget / n_tests
-        is_near = evidence.decided & (evidence.hysteresis_z > -ndtri(near_breach_level(level)))
+        is_near = applies & (evidence.hysteresis_z > -ndtri(near_breach_level(level)))
         for index in np.flatnonzero(is_near.any(1)).tolist():
             self._near[index].append(key)
         taken_over = (evidence.mean - usual[tested]) / (1 - usual[tested])
-        chosen = _most_telling(evidence.decided & (evidence.z > -ndtri(level)), taken_over, tested)
+        chosen = _most_telling(applies & (evidence.z > -ndtri(level)), taken_over, tested)
         change = locate_change(self._test_of_shares, *inputs, evidence, chosen)
         for cell in map(tuple, np.argwhere(chosen).tolist()):
             end, symptom = first + cell[0] + 1, int(tested[cell[1]])
@@ -170,31 +181,33 @@ def _most_telling(is_breach: Mask, taken_over: Floats, symptoms: Ints) -> Mask:
     return chosen
 
 
-def _test_inputs(
-    test: ChangeTest, reference: FeatureReference, before: Symptoms, now: Symptoms, tested: Ints
-) -> tuple[Reference, Floats, Floats]:
-    """The fitted baseline, and the windows' values and sizes, with a series for each tested symptom.
+def _design_effects(reference: FeatureReference, before: Symptoms, now: Symptoms, symptom: int) -> Floats:
+    """For each window, the factor by which the likeness of its rows raises the sampling variance of a symptom's share.
 
     The baseline's windows have no value outside it, and may have few in one bin, so the spread of those shares says
-    little. How alike the rows of one window are in the feature as a whole says more, and scales the sampling variance.
+    little. How alike the rows of one window are in the feature as a whole says more. A baseline with no times cannot
+    show that, so the latest windows do, and its own rows are taken to be as alike. Until there are enough of those,
+    a symptom that the baseline had gets NaN, and is not judged.
     """
-    usual, size = usual_shares(reference)[tested], np.full(len(tested), float(reference.rows))
-    variance = test.variance_function.variance(test.variance_function.off_bounds(usual, size)) / size
-    values, sizes, dated = now.shares[:, tested], now.rows[:, None], before.rows[before.rows > 1]
-    is_dated, gaps = len(dated) >= parameters.UNDATED_WINDOWS, reference.missing / reference.rows
-    is_ordered = (tested == OUTSIDE) & (reference.kind == "numeric")
-    # Rare gaps may come a window at a time. Common ones show their own spread in the baseline's windows.
-    gaps_cluster = 0 < gaps < (parameters.UNHEARD_OF_SHARE if is_dated else 1)
-    is_clustered = np.where(tested == MISSING, gaps_cluster, ~np.isin(tested, (EMPTY, FAR)))
+    usual, dated = usual_shares(reference)[symptom], before.rows[before.rows > 1]
+    is_dated, is_rare = len(dated) >= parameters.UNDATED_WINDOWS, usual < parameters.UNHEARD_OF_SHARE
+    # Rare gaps may come a window at a time. Common ones show their own spread.
+    if symptom in (EMPTY, FAR) or (symptom == MISSING and (not usual or (is_dated and not is_rare))):
+        return np.ones(len(now.rows))
+    is_ordered = symptom == OUTSIDE and reference.kind == "numeric"
+    sets: RowSets = "gaps" if symptom == MISSING and not is_rare else "below" if is_ordered else "bins"
     if is_dated:
-        correlation = np.where(is_ordered, before.correlation(True), before.correlation(False))
-        variance *= 1 + ((dated**2).sum() / dated.sum() - 1) * correlation * is_clustered
-    else:
-        recent = np.where(is_ordered, *[now.recent_correlations(ordered)[:, None] for ordered in (True, False)])
-        values = np.where(np.isnan(recent) & (usual >= parameters.UNHEARD_OF_SHARE) & is_clustered, np.nan, values)
-        sizes = sizes / (1 + (sizes - 1) * np.nan_to_num(recent, nan=parameters.PRIOR_CORRELATION) * is_clustered)
-        # Counted in parts of a row, since the test does not judge a window that is worth only a few rows.
-        sizes, variance = sizes * parameters.MIN_SIZE, variance * parameters.MIN_SIZE
-    each = np.ones(len(tested))
-    fitted = fit_reference(test, usual, size, variance, before.shares[:, tested], before.rows[:, None] * each)
-    return replace(fitted, min_effect=least_rises(reference)[tested]), values, sizes * each
+        return np.full(len(now.rows), 1 + ((dated**2).sum() / dated.sum() - 1) * before.correlation(sets))
+    correlation = np.nan_to_num(now.recent_correlations(sets), nan=parameters.PRIOR_CORRELATION if is_rare else np.nan)
+    # Rounded up to a power of 2, since each distinct factor takes a test of its own.
+    effects: Floats = 2 ** np.ceil(np.log2(1 + (now.rows - 1) * correlation))
+    return effects
+
+
+def _fit(test: ChangeTest, reference: FeatureReference, before: Symptoms, tested: Ints, effects: Floats) -> Reference:
+    """Fit the baseline, with a series for each of these symptoms under its design effect."""
+    usual, size = usual_shares(reference)[tested], np.full(len(tested), float(reference.rows))
+    variance = effects * test.variance_function.variance(test.variance_function.off_bounds(usual, size)) / size
+    sizes = np.tile(before.rows[:, None], len(tested))
+    fitted = fit_reference(test, usual, size, variance, before.shares[:, tested], sizes)
+    return replace(fitted, min_effect=least_rises(reference)[tested])

@@ -131,10 +131,34 @@ def test_a_feature_that_is_the_same_all_day_can_still_break(workspace, rows, fac
 @pytest.mark.parametrize(("value", "windows"), [(np.nan, 1), (-1, 1), (20, 2)])
 def test_a_baseline_with_no_times_serves_too(workspace, rows, value, windows):
     rows = scored(changed(rows, 18, age=rows.age.mask(rows.id % 3 > 0, value)))
-    add(workspace, rows, baseline={"file": workspace.save("holdout", rows[:5600].drop(columns="ts"))}, start=day(14))
+    add(workspace, rows, **undated(workspace, rows))
     run(workspace, 18 + windows)
     statuses = workspace.statuses("inputs")
     assert (statuses[:4], statuses[-1]) == (["ok"] * 4, "breach")
+
+
+def undated(workspace, rows):
+    holdout = workspace.save("holdout", rows[~since(rows, 14)].drop(columns="ts"))
+    return {"baseline": {"file": holdout}, "start": day(14)}
+
+
+def test_a_baseline_with_no_times_may_lack_a_value_that_whole_days_share(workspace, rng):
+    rows = inputs(rng, 60, per_day=100)
+    days = np.append(np.arange(21) % 6, rng.integers(0, 8, 39).clip(max=6))
+    rows = scored(rows.assign(shop=np.array(["web", *"abcdef"])[days[rows.id // 100]]))
+    add(workspace, rows, **undated(workspace, rows))
+    run(workspace, 60)
+    assert figures(workspace, "shop").unseen.sum() > 3
+    assert workspace.statuses("inputs") == ["ok"] * 46
+
+
+def test_more_gaps_show_in_a_feature_that_whole_days_share(workspace, rng):
+    rows = inputs(rng, 23)
+    rows = rows.assign(age=(20 + 8.0 * rows.ts.dt.day_of_week).mask(rng.random(len(rows)) < 0.03))
+    rows = scored(changed(rows, 22, age=rows.age.mask(rows.id % 3 == 0)))
+    add(workspace, rows, **undated(workspace, rows))
+    run(workspace, 23)
+    assert workspace.statuses("inputs") == ["ok"] * 8 + ["breach"]
 
 
 def test_labels_that_show_no_harm_end_the_warning(workspace, hook, rows):
