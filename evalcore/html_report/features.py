@@ -43,6 +43,8 @@ def read_features(reader: WindowReader, max_features: int) -> dict[str, Any] | N
     roles, onset = _blamed(reader, usable[-1])
     # Windows from before a fault would water it down.
     latest = [index for index in usable[-_LATEST_WINDOWS:] if reader.windows[index].end > onset] or usable[-1:]
+    for _, name in reader.read(features, ("feature",), features.c.kind.is_(None), only=usable[-1:]):
+        roles.setdefault(name, "unreadable")
     if not (ranked := _ranked(reader, latest, list(roles))):
         return None
     shown = ranked[:max_features]

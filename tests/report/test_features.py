@@ -92,6 +92,18 @@ def test_after_a_backfill_the_input_is_marked_and_the_page_says_how_to_find_the_
     assert "No cause is on record. <code>evalcore explain m</code>" in page.read_text("utf-8")
 
 
+def test_a_column_that_is_gone_comes_first_and_its_last_distance_is_not_dated_today(browser, workspace, rng):
+    rows = faults.logged(rng, days=LAST_DAY)
+    for now, each in (LAST_DAY - 1, rows), (LAST_DAY, rows.drop(columns="noise")):
+        faults.add(workspace, each)
+        workspace.run(now)
+    with opened(browser, written(workspace)[0]) as page:
+        first = page.locator("[data-part=features] figure").first
+        assert first.locator("h3").inner_text() == "noise Cannot be read"
+        assert first.locator(".ends small").last.inner_text() == day(LAST_DAY - 1)
+        assert "noise is no longer in the source" in page.locator(".verdict").inner_text()
+
+
 def test_a_slice_puts_its_feature_first(workspace, rng):
     faults.add(workspace, faults.logged(rng, "slice", days=LAST_DAY))
     workspace.run(LAST_DAY)

@@ -4,7 +4,10 @@ const FIRST_FEATURES = 6, MORE_FEATURES = 30;
 /** A history's axis reaches at least this distance, so that noise lies flat. */
 const LEAST_DISTANCE = 0.3;
 /** Only these get a badge. Drift that nothing blames has no colour of alarm. */
-const ROLES = { cause: ["critical", "Cause"], broken: ["warning", "Broken"], slice: ["unknown", "Marks the slice"], mix: ["unknown", "Marks the mix"] };
+const ROLES = {
+  cause: ["critical", "Cause"], broken: ["warning", "Broken"], unreadable: ["warning", "Cannot be read"],
+  slice: ["unknown", "Marks the slice"], mix: ["unknown", "Marks the mix"],
+};
 
 function drawBins(bins) {
   const most = Math.max(...bins.flatMap(([, then, now]) => [then, now]));
@@ -22,8 +25,8 @@ function drawHistory(history, days) {
   const blocks = history.map((value, at) => (value === null ? "" : `M${at * step} 1h${step}v${-value / top}h${-step}z`));
   const chart = document.getElementById("history").content.firstElementChild.cloneNode(true);
   chart.querySelector("path").setAttribute("d", blocks.join(""));
-  const last = history.findLast((value) => value !== null);
-  return [chart, element("p", "ends", element("small", "", days[0]), element("small", "", `${days.at(-1)}: ${last.toFixed(2)}`))];
+  const last = history.findLastIndex((value) => value !== null);
+  return [chart, element("p", "ends", element("small", "", days[0]), element("small", "", last === days.length - 1 ? `${days[last]}: ${history[last].toFixed(2)}` : days.at(-1)))];
 }
 
 function drawFeature(parent, feature, days) {
