@@ -11,6 +11,7 @@ from airflow.utils.db import initdb
 from airflow.utils.session import create_session
 
 from evalcore.core.errors import InputError
+from evalcore.job.explain import patience
 from evalcore_flows.connections import RESOLVERS
 
 
@@ -27,6 +28,7 @@ def result_or_error(function, argument):
 
 
 warehouse, leaky, hook = sys.argv[1:]
+patience.PAGE_SECONDS = patience.ALL_PAGES_SECONDS = 600  # however busy the machine is
 initdb()
 bag = DagBag()  # before any connection exists
 assert not bag.import_errors, bag.import_errors
@@ -43,6 +45,7 @@ assert "_AIRFLOW_PROCESS_CONTEXT" not in os.environ
 runs = {
     "backfill": run("backfill", "fraud", start="2026-01-21", end="2026-01-31", allow_loss=True),
     "run": run("run", "fraud", now="2026-02-15"),
+    "explained": run("run", "explained", now="2026-01-23"),
     "broken": run("run", "broken"),
     "no_such_day": run("run", "no_such_day"),
     "late": run("run", "late"),

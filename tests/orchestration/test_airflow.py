@@ -9,12 +9,14 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 import yaml
 
 from evalcore.core.errors import InputError
 from evalcore_flows.schedules import load_timings
+from support import faults
 from support.docs import ROOT, blocks
 from support.orchestration import PASSWORD, TOKEN, fill_scenario, leaky_url, load_table, scenario_rows
 from support.postgres import new_database
@@ -39,18 +41,26 @@ def airflow(tmp_path_factory, postgres):
     (manual.folder / "evalcore.yaml").write_text(yaml.safe_dump(settings))
     (manual.folder / "manual_dags.py").write_text(*blocks("docs/airflow.md", "python"))
 
+    explained = Workspace(home / "dags/explained")
+    faults.add(explained, faults.logged(np.random.default_rng(0), "input", days=22), name="explained", notify=["pager"])
+    shutil.copy(ROOT / "deploy/dags/evalcore_dags.py", explained.folder)
+
     variables = {"AIRFLOW_HOME": str(home), "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
-    with Receiver() as hook:
+    with Receiver() as hook, Receiver() as pager:
+        explained.config["channels"] = {"pager": {"type": "webhook", "url": pager.url}}
+        explained.write_config()
         given = [url.replace("postgresql+psycopg", "postgres"), leaky_url("postgres" + url[url.index(":") :]), hook.url]
         command = [sys.executable, "-P", Path(__file__).with_name("in_airflow.py"), *given]
         done = subprocess.run(command, env=os.environ | variables, cwd=home, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    log = done.stdout + done.stderr
     found = json.loads((home / "found.json").read_text())
-    return SimpleNamespace(**found, scenario=scenario, manual=manual, hook=hook, log=done.stdout + done.stderr)
+    return SimpleNamespace(**found, scenario=scenario, manual=manual, hook=hook, pager=pager, log=log)
 
 
 def test_each_monitor_has_its_dags_and_its_schedule_in_its_zone(airflow):
-    actions, monitors = ("run", "backfill", "baseline"), ("fraud", "broken", "payments", "no_such_day", "late")
+    actions = "run", "backfill", "baseline"
+    monitors = "fraud", "broken", "payments", "no_such_day", "late", "explained"
     assert set(airflow.schedules) == {f"evalcore_{action}_{name}" for action in actions for name in monitors}
     assert airflow.schedules["evalcore_run_broken"] == ["5 4 * * *", "Asia/Tokyo"]
     assert airflow.schedules["evalcore_backfill_broken"] is None
@@ -72,6 +82,12 @@ def test_a_wrong_schedule_fails_its_own_monitor_alone(airflow):
 def test_dags_write_the_commands_tables(airflow, by_command):
     assert airflow.runs["backfill"] == airflow.runs["run"] == ["success", 1]
     assert_same_results(airflow.scenario, by_command)
+
+
+def test_a_page_carries_its_cause(airflow):
+    assert airflow.runs["explained"] == ["success", 1]
+    [page] = airflow.pager.received
+    assert re.match(r"explained: amount is missing in .* all with region = north.*; ROC AUC fell", page["summary"])
 
 
 def test_bad_input_fails_the_task_with_no_retry(airflow):
