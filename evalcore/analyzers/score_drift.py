@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 from evalcore.analyzers.base import CLASSIFIERS, Analysis, Analyzer
 from evalcore.analyzers.confusion import ConfusionAnalyzer
 from evalcore.metrics import intervals
-from evalcore.metrics.arrays import Floats, defined_mean, take, weighted
+from evalcore.metrics.arrays import Floats, defined_mean, shares, take, weighted
 from evalcore.metrics.context import MetricContext
 from evalcore.metrics.counts import Confusion, effective_share
 from evalcore.metrics.definition import POSITIVE, UNIT, DefaultCheck, Estimate, Family
@@ -28,11 +28,6 @@ class Histograms:
     baseline: Floats
 
 
-def _shares(rows: Floats) -> Floats:
-    shares: Floats = rows / rows.sum(-1, keepdims=True)
-    return shares
-
-
 DRIFT_METRICS: Family[Histograms] = Family("Drift, without labels")
 
 
@@ -40,7 +35,7 @@ DRIFT_METRICS: Family[Histograms] = Family("Drift, without labels")
 def score_psi(histograms: Histograms) -> Estimate:
     """Sum of (p - q) ln(p / q) over the baseline's deciles; a bin empty on one side gets half a row there"""
     used = (histograms.now > 0) | (histograms.baseline > 0)
-    now, before = (_shares(np.where(used & (rows == 0), 0.5, rows)) for rows in (histograms.now, histograms.baseline))
+    now, before = (shares(np.where(used & (rows == 0), 0.5, rows)) for rows in (histograms.now, histograms.baseline))
     rows, baseline_rows = histograms.now.sum(-1), histograms.baseline.sum(-1)
     psi = np.where(used, (now - before) * np.log(now / before), 0).sum(-1)
     return Estimate(np.where(rows * baseline_rows > 0, psi, np.nan), n_effective=rows)
@@ -49,7 +44,7 @@ def score_psi(histograms: Histograms) -> Estimate:
 @DRIFT_METRICS.define("lower", UNIT, NO_REFERENCE)
 def score_js(histograms: Histograms) -> Estimate:
     """The Jensen-Shannon distance, in base 2, over the same bins"""
-    now, before = _shares(histograms.now), _shares(histograms.baseline)
+    now, before = shares(histograms.now), shares(histograms.baseline)
     middle = (now + before) / 2
     return Estimate(np.sqrt(((rel_entr(now, middle) + rel_entr(before, middle)).sum(-1) / np.log(4)).clip(0, 1)))
 

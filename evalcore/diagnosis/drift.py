@@ -9,7 +9,7 @@ from scipy.special import ndtri, rel_entr
 from evalcore.core.causes import Condition
 from evalcore.diagnosis.bins import IS_NULL, UNSEEN, BinnedFeature
 from evalcore.diagnosis.comparison import Comparison
-from evalcore.metrics.arrays import Array, Floats
+from evalcore.metrics.arrays import Array, Floats, shares
 
 _FALSE_DRIFT = 0.01
 _TESTS_PER_FEATURE = 30
@@ -34,11 +34,11 @@ class Drift:
     @cached_property
     def before(self) -> Floats:
         """The share of the baseline's rows in each bin."""
-        return _shares(self.feature.histogram(self.comparison.before))
+        return shares(self.feature.histogram(self.comparison.before))
 
     @cached_property
     def now(self) -> Floats:
-        return _shares(self.feature.histogram(self.comparison.now))
+        return shares(self.feature.histogram(self.comparison.now))
 
     @property
     def surplus(self) -> Floats:
@@ -69,7 +69,7 @@ class Drift:
 
     def follows_from(self, other: "Drift") -> bool:
         """Whether reweighting the baseline by another feature does away with most of this one's change."""
-        expected = _shares(self.feature.histogram(self.comparison.before * other.factor[other.feature.codes]))
+        expected = shares(self.feature.histogram(self.comparison.before * other.factor[other.feature.codes]))
         left, whole = (np.abs(self.feature.members @ (self.now - each)).max() for each in (expected, self.before))
         return other is not self and bool(left < whole / 2)
 
@@ -99,7 +99,7 @@ class Drift:
         n_before, n_now, n_reweighted = (each.sum() ** 2 / (each**2).sum() for each in (before, now, reweighted))
         moved = information = 0.0
         for codes, among in _witnesses(comparison, self.feature):
-            usual, seen, predicted = (_shares(np.bincount(codes, each * among)) for each in (before, now, reweighted))
+            usual, seen, predicted = (shares(np.bincount(codes, each * among)) for each in (before, now, reweighted))
             if not np.isfinite(usual + seen + predicted).all():
                 continue
             scale = (usual + seen + predicted + 1e-3) / 3 * (1 / n_before + 1 / n_now)
@@ -111,11 +111,6 @@ class Drift:
                 moved += np.clip(product, -size, 2 * size) / max(misfit, 1)
                 information += size / max(misfit, 1)
         return (float(moved / information), float(information**-0.5)) if information else (0.5, np.inf)
-
-
-def _shares(counts: Array) -> Floats:
-    shares: Floats = counts / counts.sum()
-    return shares
 
 
 def _witnesses(comparison: Comparison, besides: BinnedFeature) -> list[tuple[Array, Floats | float]]:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import ceil, floor, log10
 from typing import Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from evalcore.core.formatting import figure
 from evalcore.diagnosis.measures import RECALL, SPECIFICITY
 from evalcore.diagnosis.rows import Rows
 from evalcore.metrics.arrays import Floats
+from evalcore.metrics.feature_bins import roundest
 
 CANDIDATES = 200  # the quantiles of each class's scores between which a threshold is sought
 MAX_FIT_SCORES = 200_000  # rows times score columns; a recalibration has too few parameters to need more
@@ -54,19 +54,10 @@ def _errors(rows: Rows) -> tuple[Floats, Floats, Floats]:
     levels = np.concatenate([np.linspace(0, 1, CANDIDATES), 1 - np.geomspace(1e-4, 0.05, CANDIDATES // 4)])
     sides = [score[side] for side in (is_positive, ~is_positive) if side.any()]
     edges = np.unique([np.quantile(side, levels, method="lower") for side in sides]).tolist()
-    candidates = np.array([_roundest(low, high) for low, high in pairwise(edges)] or edges)
+    candidates = np.array([roundest(low, high) for low, high in pairwise(edges)] or edges)
     below = score.searchsorted(candidates)
     negatives, positives = (np.append(0, np.cumsum(weight * side)) for side in (~is_positive, is_positive))
     return candidates, negatives[-1] - negatives[below], positives[below]
-
-
-def _roundest(low: float, high: float) -> float:
-    """Return the number with the fewest digits that is above `low` and at most `high`."""
-    for digits in range(-ceil(log10(max(abs(low), abs(high)))), 1 - floor(log10(high - low)) + 1):
-        for number in (round(high, digits), round((low + high) / 2, digits)):
-            if low < number <= high:
-                return number + 0.0  # not -0.0
-    return high
 
 
 def _move(rows: Rows, threshold: float, configured: float | None, purpose: str) -> Remedy:
@@ -86,7 +77,7 @@ def _present_threshold(rows: Rows, configured: float | None) -> float | None:
     if configured is not None and ((score >= configured) == flagged).all():
         return configured
     if flagged.any() and not flagged.all() and score[~flagged].max() < score[flagged].min():
-        return _roundest(float(score[~flagged].max()), float(score[flagged].min()))
+        return roundest(float(score[~flagged].max()), float(score[flagged].min()))
     return None
 
 

@@ -112,6 +112,12 @@ def weighted(values: Array, weight: Floats | None) -> Array:
     return values if weight is None else values * weight
 
 
+def shares(counts: Array) -> Floats:
+    """Each count as a part of the total along the last axis."""
+    parts: Floats = counts / counts.sum(-1, keepdims=True)
+    return parts
+
+
 def defined_mean(values: Floats, weight: Floats | float = 1.0, axis: int | tuple[int, ...] = -1) -> Floats:
     """Return the weighted mean of the values that are not NaN."""
     defined = ~np.isnan(values)

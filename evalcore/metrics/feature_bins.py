@@ -12,7 +12,7 @@ _OWN_BIN_SHARE = 0.05
 """A single value with this share of the rows is cut off from both its neighbours."""
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits that is above `low` and at most `high`."""
     if low < 0 <= high:
         return 0.0
@@ -40,7 +40,7 @@ def bin_edges(values: Floats) -> list[float]:
             float(values[near if may_be_named(repeats[near], total) else far])
             for near, far in ((cut - 1, cut - least // 2), (cut, cut + least // 2 - 1))
         )
-        edge = _roundest(low, high)
+        edge = roundest(low, high)
         rows = int(values.searchsorted(edge))
         if min(rows - below, total - rows) >= least:
             edges.append(edge)
