@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtr
 
 from evalcore.core.causes import Advice, Cause, Change
 from evalcore.core.formatting import counted, figure, percent, title
@@ -52,7 +53,9 @@ class _Fall:
     measure: Measure
     usual: float
     losses: Losses
-    p_value: float
+    z: float
+    onset: int
+    """The period in which it most likely began. A remedy must not be fitted on healthy periods."""
 
     def has_waned_in(self, rows: Rows) -> bool:
         return self.measure.losses(rows).mean - self.usual < LASTING * (self.losses.mean - self.usual)
@@ -98,8 +101,9 @@ def advise(
         return _retrain_for(causes)
     recent = current.take(_later_half(current))
     if current.period.min() < current.period.max() and falls[0].has_waned_in(recent):
-        return advise(baseline, recent, causes, costs=costs, threshold=threshold)
-    fallen = current.take(current.period >= _onset(falls[0]))
+        # The causes are those of the whole range, and say nothing of whether its fall goes on.
+        return advise(baseline, recent, [], costs=costs, threshold=threshold)
+    fallen = current.take(current.period >= falls[0].onset)
     is_later = _later_half(fallen)
     later = fallen.take(is_later)
     # A regression's correlation also falls with the spread of its labels, so by itself it is no harm.
@@ -122,8 +126,10 @@ def is_restored(baseline: Rows, current: Rows, costs: tuple[float, float] | None
     """Whether a binary model ranks and decides as well as in the baseline, whatever the scale of its scores."""
     baseline, current = _comparable(baseline, current)
     decisions = [measures.cost(*costs)] if costs else [RECALL, SPECIFICITY]
-    is_known = min(len(baseline), len(current)) >= measures.MIN_ROWS and bool(current.scores.size)
-    return is_known and not _falls(baseline, current, [decisions, [ROC_AUC]])
+    if not current.scores.size or np.isnan([ROC_AUC.losses(each).mean for each in (baseline, current)]).any():
+        return False
+    falls = _falls(baseline, current, [decisions, [ROC_AUC]])
+    return not (falls and _falls(_with_classes_of(current, baseline), current, [[fall.measure for fall in falls]]))
 
 
 def new_baseline(earlier: float, present: float | None) -> Advice:
@@ -207,19 +213,11 @@ def _falls(baseline: Rows, current: Rows, families: list[list[Measure]]) -> list
             least = measure.least_effect(before.mean)
             if not now.mean - before.mean >= least:
                 continue
-            p_value = measures.p_value(now.mean - before.mean, (before, now), (before, now), least)
-            if p_value <= FALL_LEVEL / len(families) / len(family):
-                falls.append(_Fall(measure, before.mean, now, p_value))
-    return sorted(falls, key=lambda fall: fall.p_value)
-
-
-def _onset(fall: _Fall) -> int:
-    """Return the period in which the fall most likely began. A remedy must not be fitted on healthy periods."""
-    losses = fall.losses
-    periods, index = np.unique(losses.period, return_inverse=True)
-    terms = losses.weight * (losses.term - fall.usual), losses.weight
-    excess, weight = (np.bincount(index, term)[::-1].cumsum()[::-1] for term in terms)
-    return int(periods[np.nanargmax(excess / np.sqrt(weight))])
+            totals = now.after(before)
+            [z] = totals.z(totals.periods.first_current)
+            if ndtr(-z) <= FALL_LEVEL / len(families) / len(family):
+                falls.append(_Fall(measure, before.mean, now, z, int(totals.periods.starts[totals.change_point()])))
+    return sorted(falls, key=lambda fall: -fall.z)
 
 
 def _later_half(rows: Rows) -> Mask:
@@ -266,9 +264,13 @@ def _usual(measure: Measure, baseline: Rows, rows: Rows) -> float:
     usual = measure.losses(baseline).mean
     if not rows.n_classes or measure is ROC_AUC:
         return usual
+    return float(np.fmax(usual, measure.losses(_with_classes_of(rows, baseline)).mean))
+
+
+def _with_classes_of(rows: Rows, baseline: Rows) -> Rows:
+    """Return the baseline, reweighted so that each class is as common as in `rows`."""
     then, now = (np.bincount(each.actual.astype(np.intp), each.weight, rows.n_classes) for each in (baseline, rows))
-    reweighted = replace(baseline, weight=baseline.weight * (now / then)[baseline.actual.astype(np.intp)])
-    return float(np.fmax(usual, measure.losses(reweighted).mean))
+    return replace(baseline, weight=baseline.weight * (now / then)[baseline.actual.astype(np.intp)])
 
 
 def _recovered(option: _Option, remedy: Remedy, baseline: Rows, rows: Rows, ranking: _Fall | None) -> float:
@@ -295,11 +297,11 @@ def _trial(
     measure, later = option.measure, rows.take(is_later)
     if _recovered(option, remedy, baseline, later, ranking) < MOST:
         return None
-    remedied, usual = remedy.apply(rows), measure.losses(baseline).mean
+    remedied = remedy.apply(rows)
     before, after = measure.losses(rows), measure.losses(remedied)
     gains = replace(before, term=before.term - after.term)
-    tested = gains.take(is_later)
-    if measures.p_value(tested.mean, (tested,), (gains,), measure.least_effect(usual)) > GAIN_LEVEL:
+    totals = gains.take(is_later).after(gains.take(~is_later))
+    if ndtr(-totals.z_above_zero(totals.periods.first_current)[0]) > GAIN_LEVEL:
         return None
 
     def effect(of: Measure) -> tuple[Change, str]:
@@ -361,15 +363,17 @@ def _off_the_curve(baseline: Rows, rows: Rows) -> bool:
 
 
 def _retrain_for(causes: Sequence[Cause]) -> Advice | None:
-    """Advise on a slice or a mix, which the search has shown to be beyond chance even if the whole has hardly moved."""
+    """Advise on a slice or a mix, which the search has shown to be beyond chance even if the whole has hardly moved.
+
+    A fall in all rows is no such cause: what it needs is decided by the remedies.
+    """
     for cause in causes:
-        if not (cause.metric and cause.inside):
+        if not (cause.where and cause.metric and cause.inside):
             continue
         metric, then, now = title(cause.metric), figure(cause.inside.before), figure(cause.inside.now)
         if cause.kind == "slice":
-            place = "in the slice that became worse" if cause.where else "in all rows together"
-            evidence = f"{place}, {metric} went from {then} to {now}"
+            evidence = f"in the slice that became worse, {metric} went from {then} to {now}"
         else:
             evidence = f"more traffic comes from where the model was always weak ({metric} {now})"
-        return Advice("retrain", f"Retrain on recent rows: {evidence}, and no input was found broken.")
+        return Advice("retrain", f"Retrain on recent rows: {evidence}, and no broken input accounts for it.")
     return None

@@ -1,20 +1,18 @@
-"""The measures by which advice is judged, each as a mean over rows, and whether one has changed beyond chance."""
+"""The measures by which advice is judged, each as a mean over rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri
 
+from evalcore.diagnosis.periods import Periods, PeriodTotals
 from evalcore.diagnosis.rows import Rows
 from evalcore.metrics.arrays import Floats, Groups, Ints, Mask
 from evalcore.metrics.sample import Entries
 from evalcore.metrics.scores import ScoreColumn
 
 MIN_ROWS = 20  # a mean over fewer effective rows, or an AUC with fewer in a class, shows nothing
-PRIOR_EFFECT_Z = 2.5  # the first guess at the spread between periods is the least effect over this ...
-PRIOR_PERIODS = 3  # ... and it counts as this many periods
-MAX_CORRELATION = 0.8  # between neighbouring periods
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,10 @@ class Losses:
     def take(self, rows: Mask) -> "Losses":
         return Losses(self.term[rows], self.weight[rows], self.period[rows])
 
-    def by_period(self) -> tuple[Floats, Floats, Floats]:
-        """Return each period's share of the weight, its part of the deviations from the mean, and their variance."""
-        index, share = np.unique(self.period, return_inverse=True)[1], self.weight / self.weight.sum()
-        deviation = share * (self.term - self.term @ share)
-        sums = np.array([np.bincount(index, each) for each in (share, deviation, deviation**2)])
-        shares, deviations, variances = sums[:, sums[0] > 0]
-        return shares, deviations, variances
+    def after(self, earlier: "Losses") -> PeriodTotals:
+        """The totals by period, with the `earlier` losses in the baseline's place."""
+        term, weight = np.append(earlier.term, self.term), np.append(earlier.weight, self.weight)
+        return Periods.of(earlier.period, self.period).totals(term, weight)
 
 
 @dataclass(frozen=True)
@@ -171,29 +166,3 @@ BRIER = Measure(
 )
 MAE = Measure("MAE", lambda rows: _of_rows(rows, np.abs(rows.predicted - rows.actual)), (0.0, 0.05))
 RMSE = Measure("RMSE", lambda rows: _of_rows(rows, (rows.predicted - rows.actual) ** 2), (0.0, 0.1), np.sqrt)
-
-
-def p_value(change: float, means: Sequence[Losses], spread: Sequence[Losses], least_effect: float) -> float:
-    """Return the one-sided p-value of `change`, which is one of the `means` or a difference of them.
-
-    Each period has a random effect. Its variance is estimated by moments from `spread`, and the correlation of
-    neighbouring periods from the first of `spread`. It is 1 if `change` is NaN.
-    """
-    if not change > 0:
-        return 1.0
-    between, freedom = PRIOR_PERIODS * (least_effect / PRIOR_EFFECT_Z) ** 2, float(PRIOR_PERIODS)
-    periods = [each.by_period() for each in spread]
-    for share, deviation, variance in periods:
-        if (steps := 1 / float(share @ share) - 1) > 0.1:
-            between += steps * max(0.0, float((deviation**2 / (1 - share) - variance).sum() / (share @ share)))
-            freedom += steps
-    between /= freedom
-    share, deviation, _ = periods[0]
-    # Sampling error hides part of the correlation of the periods' effects.
-    correlation = deviation[1:] @ deviation[:-1] / (between * (share @ share)) if between > 0 else 0.0
-    correlation = float(np.clip(correlation, 0, MAX_CORRELATION))
-    total = 0.0
-    for share, _, variance in (each.by_period() for each in means):
-        inflation = min((1 + correlation) / (1 - correlation), 1 / float(share @ share))
-        total += variance.sum() + between * (share @ share) * inflation
-    return float(stdtr(freedom, -change / np.sqrt(total))) if total > 0 else 0.0

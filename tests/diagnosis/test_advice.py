@@ -9,12 +9,13 @@ import pytest
 from scipy.special import expit, logit, softmax
 from sklearn.metrics import recall_score, roc_auc_score
 
-from evalcore.core.causes import Cause, Change, Share
-from evalcore.diagnosis.advice import advise
+from evalcore.core.causes import Cause, Change, Condition, Share
+from evalcore.diagnosis.advice import advise, is_restored
 from evalcore.diagnosis.measures import ROC_AUC
 from evalcore.diagnosis.rows import Rows
 
 DAY = 86400
+NORTH = (Condition("region", "in", ("north",)),)
 
 
 def simulate(rng, kind, days, *, rows=500, first=0, shift=0.0, scale=1.0, noise=0.0, prior=0.0, spread=0.1):
@@ -154,7 +155,7 @@ def test_the_weighted_auc_is_scikit_learns():
 
 def test_a_broken_input_is_repaired_whatever_else_is_wrong_and_before_labels():
     baseline, current = case("binary", noise=0.5)
-    worse = Cause("slice", metric="roc_auc", inside=Change(0.9, 0.6))
+    worse = Cause("slice", NORTH, metric="roc_auc", inside=Change(0.9, 0.6))
     broken = Cause("input", feature="age", symptom="missing", rows=Change(0, 0.23))
     advice = advise(baseline, current, [worse, replace(broken, metric="roc_auc", share=Share(0.3, 0.2, 0.4))])
     assert (advice.action, advice.feature) == ("repair_input", "age")
@@ -167,9 +168,22 @@ def test_a_broken_input_is_repaired_whatever_else_is_wrong_and_before_labels():
 def test_a_slice_is_retrained_even_if_the_whole_hardly_moved_or_the_baseline_is_gone():
     baseline, current = case("binary")
     for before in (baseline, baseline.take(baseline.period < 0)):
-        advice = advise(before, current, [Cause("slice", metric="roc_auc", inside=Change(0.9, 0.6))])
+        advice = advise(before, current, [Cause("slice", NORTH, metric="roc_auc", inside=Change(0.9, 0.6))])
         assert advice.action == "retrain"
         assert "ROC AUC went from 0.900 to 0.600" in advice.summary
+
+
+def test_a_fall_in_all_rows_is_no_reason_to_retrain_and_neither_is_a_slice_that_has_recovered():
+    everywhere = Cause("slice", metric="recall", inside=Change(0.6, 0.3))
+    assert advise(*case("binary", shift=[-1.5] * 7 + [-3] * 7, spread=0), [everywhere]) is None
+    assert advise(*map(classes_only, case("binary", shift=-1)), [everywhere]) is None
+    assert advise(*case("binary", noise=[0.6] * 5 + [0] * 9), [replace(everywhere, where=NORTH)]) is None
+
+
+def test_a_model_is_restored_only_if_both_classes_show_it_and_whatever_their_shares():
+    baseline, current = case("binary", prior=1.5)
+    assert is_restored(baseline, current, (1, 5))
+    assert not is_restored(baseline, current.take(current.actual == 0), None)
 
 
 def test_reversed_scores_are_not_recalibrated():
