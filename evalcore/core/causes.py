@@ -38,7 +38,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Cause:
-    """One reason why the model is worse. The search gives its figures from samples, to be confirmed on all rows."""
+    """One reason why the model is worse. The search gives the figures that show it, and all rows give the rest."""
 
     kind: CauseKind
     where: tuple[Condition, ...] = ()

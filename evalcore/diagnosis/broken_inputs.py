@@ -31,14 +31,17 @@ def damage(drift: Drift) -> float:
     return float(effect.importance * np.maximum(drift.before - drift.now, 0) @ (main + in_interactions))
 
 
-def is_abrupt(drift: Drift) -> bool:
-    """Whether the change looks like no change of traffic, even where nothing else can tell."""
+def is_artefact(drift: Drift) -> bool:
+    """Whether rows have gone to NULL, to new categories, or to one value that so many rows cannot really have."""
     symptom, top = _symptom(drift)[0], int(drift.surplus.argmax())
     is_spike = drift.feature.is_continuous or (drift.now[top] > _NEARLY_ALL and drift.before[top] < _VARIED)
-    if symptom in ("missing", "unseen") or (symptom == "stuck" and is_spike):
-        return True
+    return bool(symptom in ("missing", "unseen") or (symptom == "stuck" and is_spike))
+
+
+def is_abrupt(drift: Drift) -> bool:
+    """Whether the change looks like no change of traffic, even where nothing else can tell."""
     crowded = drift.surplus[drift.now > _CROWDED * drift.before].sum()
-    return bool(crowded > _MOST_OF_THE_CHANGE * drift.surplus.sum() and crowded > 0.5)
+    return is_artefact(drift) or bool(crowded > _MOST_OF_THE_CHANGE * drift.surplus.sum() and crowded > 0.5)
 
 
 def looks_imputed(drift: Drift) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalcore.diagnosis.bins import BinnedFeature, bin_feature
-from evalcore.diagnosis.dependence import Surrogate
+from evalcore.diagnosis.dependence import Surrogate, made_from_outputs
 from evalcore.diagnosis.outputs import Outputs
 from evalcore.diagnosis.periods import Periods
 from evalcore.diagnosis.rows import Rows
@@ -46,7 +46,8 @@ class Comparison:
 
     @classmethod
     def of(cls, baseline: Rows, current: Rows) -> "Comparison":
-        shared = [name for name in baseline.features if name in current.features]
+        derived = made_from_outputs(baseline)
+        shared = [name for name in baseline.features if name in current.features and name not in derived]
         frame = pd.DataFrame(
             {name: _joined(baseline.features[name], current.features[name]) for name in shared},
             index=range(len(baseline) + len(current)),

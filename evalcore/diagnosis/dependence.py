@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
+from evalcore.diagnosis import leaks
 from evalcore.diagnosis.outputs import Outputs
 from evalcore.diagnosis.rows import Rows
 from evalcore.metrics.arrays import Floats, Ints, Mask
@@ -16,18 +17,37 @@ _MOST_FITTED_ROWS, _MOST_FITTED_VALUES = 16_000, 1_000_000
 _MOST_PROBED_ROWS, _MOST_PROBED_VALUES = 3_000, 150_000
 _MOST_CATEGORIES = 250  # scikit-learn takes 255
 _LEAST_ROWS = 50
-_GOOD_FIT = 0.8
+_GOOD_FIT, _FAIR_FIT = 0.8, 0.5
 _SURE_Z = 2.5
 _RARE_TAIL = 0.005
 
 
 def feature_importance(rows: Rows) -> dict[str, float]:
     """For each feature, the share of the variance of the model's output that is lost without it."""
+    importance = dict.fromkeys(map(str, rows.features), 0.0)
     if len(rows) < _LEAST_ROWS:
-        return dict.fromkeys(map(str, rows.features), 0.0)
+        return importance
+    inputs = rows.features.drop(columns=made_from_outputs(rows))
+    surrogate = _fitted(rows, inputs)
+    return importance | {str(name): surrogate.effect(str(name)).importance for name in inputs}
+
+
+def made_from_outputs(rows: Rows) -> list[str]:
+    """The features that only repeat the model's output, as its percentile or a risk band does.
+
+    Such a column would take the importance of the real inputs, and follow any of them that broke. An input that decides
+    the output nearly alone repeats it too, but then the other features cannot give that output.
+    """
+    outputs = leaks.Outputs(rows)
+    varied = {str(name): column for name, column in rows.features.items() if column.nunique() > 1}
+    repeating = [name for name, column in varied.items() if outputs.are_repeated_by(column)]
+    others = rows.features.drop(columns=repeating)
+    return repeating if repeating and len(others.columns) and _fitted(rows, others).fit >= _FAIR_FIT else []
+
+
+def _fitted(rows: Rows, inputs: pd.DataFrame) -> "Surrogate":
     is_baseline = np.ones(len(rows), bool)
-    surrogate = Surrogate(rows.features, Outputs.of(rows, is_baseline).modelled.value, is_baseline)
-    return {str(name): surrogate.effect(str(name)).importance for name in rows.features}
+    return Surrogate(inputs, Outputs.of(rows, is_baseline).modelled.value, is_baseline)
 
 
 @dataclass(frozen=True)
@@ -62,7 +82,7 @@ class Surrogate:
         self._variance = float(outputs[is_baseline].var(0).sum()) or 1.0
         self._effects: dict[str, Effect] = {}
         self._without: dict[tuple[str, ...], Floats] = {}
-        with _one_thread():
+        with one_thread():
             self._trees = [self._booster().fit(self._inputs[fitted], column[fitted]) for column in outputs.T]
         self._usual = self._predict(self._inputs[self._probed])
 
@@ -72,8 +92,13 @@ class Surrogate:
         )
 
     def _predict(self, inputs: Floats) -> Floats:
-        with _one_thread():
+        with one_thread():
             return np.column_stack([trees.predict(inputs) for trees in self._trees])
+
+    @property
+    def fit(self) -> float:
+        """The share of the outputs' variance that it explains, in rows that it was not fitted to."""
+        return 1 - float(((self._outputs[self._probed] - self._usual) ** 2).sum(1).mean()) / self._variance
 
     def effect(self, name: str) -> Effect:
         """Permutation importance, row by row."""
@@ -104,8 +129,7 @@ class Surrogate:
             inputs[:, column] = 0 if self._is_text[column] else middle
         # The residual of a row with a value unlike the baseline's is mostly that value's own effect, which the trees
         # cannot know. That does not hold if they fit poorly, as when inputs of the model are not among the features.
-        fit = 1 - (self._residuals[self._probed] ** 2).sum(1).mean() / self._variance
-        kept: Floats = self._residuals * (is_familiar | (fit < _GOOD_FIT))[:, None]
+        kept: Floats = self._residuals * (is_familiar | (self.fit < _GOOD_FIT))[:, None]
         return self._predict(inputs) + kept
 
     @cached_property
@@ -126,6 +150,6 @@ def _encoded(column: "pd.Series[float]", is_baseline: Mask) -> Floats:
     return ranks[index]
 
 
-def _one_thread() -> threadpool_limits:
+def one_thread() -> threadpool_limits:
     """OpenMP's threads spin while they wait, which on a busy worker is many times slower than one thread."""
     return threadpool_limits(1, "openmp")

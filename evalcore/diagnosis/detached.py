@@ -55,7 +55,11 @@ def apart_from_the_others(comparison: Comparison, features: list[BinnedFeature])
     periods, is_dated = comparison.periods, comparison.periods.first_current > 1
     is_fitted = (periods.index if is_dated else np.arange(len(periods.index))) % 2 == 0
     fitted, held_out, now = comparison.before * is_fitted, comparison.before * ~is_fitted, comparison.now
+    if len(features) > _MOST_FEATURES:
+        features = sorted(features, key=lambda each: -comparison.inputs.surrogate.effect(each.name).importance)
     features, lost = features[:_MOST_FEATURES], dict[str, float]()
+    if not (fitted.any() and held_out.any()):
+        return []
     totals = {feature.name: _Association(np.zeros(len(now)), 0.0) for feature in features}
     for at, one in enumerate(features):
         for other in features[:at]:

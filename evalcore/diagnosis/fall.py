@@ -4,13 +4,14 @@ Each metric is given with its influence function: how much each row moves it. It
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evalcore.core.causes import Change, Share
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.outputs import Outputs
+from evalcore.diagnosis.rows import Rows
 from evalcore.metrics.arrays import Floats, Groups, Mask
 from evalcore.metrics.intervals import Z
 from evalcore.metrics.sample import Entries
@@ -84,6 +85,16 @@ def _metrics(outputs: Outputs) -> list[Metric]:
 
 
 @dataclass(frozen=True)
+class Harm:
+    """What one cause takes from a metric."""
+
+    size: float
+    relative: float
+    """As a part of the baseline's error: its MAE, or one minus a metric such as ROC AUC."""
+    z: float
+
+
+@dataclass(frozen=True)
 class Fall:
     """How far one metric has moved for the worse, in a comparison of labelled rows."""
 
@@ -105,14 +116,29 @@ class Fall:
     def share(self, repaired: Comparison, now: Floats | None = None) -> Share:
         """The part of the fall that is gone in a comparison without its cause. `now` replaces the current weights.
 
-        The interval is by the delta method, with the greater of the rows' and the periods' variance.
+        The interval is by the delta method.
         """
         now = repaired.now if now is None else now
         left, influence = _difference(self.metric, repaired.outputs, repaired.before, now)
         ratio = left / self.size
-        influence = (influence - ratio * self.influence) / self.size
-        margin = Z * np.sqrt(max((influence**2).sum(), (repaired.periods.sums(influence) ** 2).sum()))
+        margin = Z * self._standard_error((influence - ratio * self.influence) / self.size)
         return Share(*np.nan_to_num(1 - ratio + np.array([0, -margin, margin])).clip(0, 1).tolist())
+
+    def harm(self, repaired: Comparison) -> Harm:
+        """How much of the change is gone in a comparison without a cause.
+
+        Both comparisons have the same days, whose effects mostly cancel. So a cause's harm can be beyond chance where
+        the fall is not.
+        """
+        left, influence = _difference(self.metric, repaired.outputs, repaired.before, repaired.now)
+        usual = self.metric.measure(self.comparison.outputs, self.comparison.before)[0]
+        size, error = self.size - left, self._standard_error(self.influence - influence)
+        return Harm(size, float(np.divide(size, usual if self.metric.worse > 0 else 1 - usual)), float(size / error))
+
+    def _standard_error(self, influence: Floats) -> np.float64:
+        """The greater of that between rows and that between periods."""
+        variance = max((influence**2).sum(), (self.comparison.periods.sums(influence) ** 2).sum())
+        return np.float64(np.sqrt(variance))
 
     def share_of_rows(self, rows: Mask) -> Share:
         """The part of the fall that would be gone if these rows were as good as the baseline's rows of that kind."""
@@ -153,3 +179,14 @@ def find_fall(comparison: Comparison) -> Fall | None:
         if falls[-1].is_real:
             return falls[-1]
     return falls[0] if falls else None
+
+
+@np.errstate(all="ignore")
+def is_worse(baseline: Rows, current: Rows) -> bool:
+    """Whether the search would find a fall beyond chance."""
+    if not (baseline.is_labelled.any() and current.is_labelled.any()):
+        return False
+    fall = find_fall(
+        Comparison.of(*(replace(rows, features=rows.features.iloc[:, :0]) for rows in (baseline, current)))
+    )
+    return bool(fall and fall.is_real)

@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
-from evalcore.core.causes import Cause, Change, Share
+from evalcore.core.causes import Cause, CauseKind, Change, Condition, Share
 from evalcore.core.privacy import LEAST_NAMED_ROWS
 from evalcore.diagnosis.bins import passing
-from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt, looks_imputed
+from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt, is_artefact, looks_imputed
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.detached import apart_from_the_others, least_predictive
 from evalcore.diagnosis.drift import Drift, find_drifts
@@ -29,8 +29,12 @@ _MOST_TRIED = 3
 """Of each kind of cause, how many of the likeliest are tried by taking them out."""
 _LOCAL_Z = 3.0
 """Where the model is known to be worse, a slice or an input must have changed by so much to be blamed for it."""
-_SLICE_MARGIN = 5.0
-"""Where it is not, a slice must stand out by this much log-likelihood beyond the cost of the search."""
+_ROWS_MARGIN, _PERIODS_MARGIN, _PAID_BETWEEN_PERIODS = 8.0, 5.0, 0.2
+"""Where it is not, a slice must stand out by so much log-likelihood beyond the cost of the search: among the rows, by
+which it was chosen, and also among the periods, where only this part of the cost is due."""
+_HARM_Z, _SURE_HARM_Z = 1.5, 2.5
+"""With no fall beyond chance, the z score of a cause's own harm: where its change is plainly a fault, and where not."""
+_LEAST_MIX_HARM = 0.05
 _FAR_MORE, _AS_DEEP = 3.0, 0.6
 _REMAINDER_Z = 5.0
 """A fall that is left after another cause, and is less clear than this, may be only the error in taking that out."""
@@ -89,59 +93,64 @@ def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None
             is_plain = is_abrupt(drift) and (cause.symptom != "shifted" or share.value >= _LEAST_TOLD_SHARE)
             if is_plain or (share.value >= _LEAST_SHARE and drift.is_recoded):
                 return _Found(replace(cause, metric=fall.metric.name, share=share), rest)
-        elif _is_plain_without_a_fall(drift, cause, fall):
+        elif _is_plain_without_a_fall(drift, fall, rest):
             return _Found(cause, rest)
     return None
 
 
-def _is_plain_without_a_fall(drift: Drift, cause: Cause, fall: Fall | None) -> bool:
+def _is_plain_without_a_fall(drift: Drift, fall: Fall | None, rest: Comparison) -> bool:
     """Whether an input counts as broken before labels, or with labels that show no fall beyond chance."""
     if fall is None:
         return is_abrupt(drift) or drift.is_recoded or looks_imputed(drift)
-    return is_abrupt(drift) and (cause.symptom != "shifted" or fall.z > 1)
+    return is_artefact(drift) or (is_abrupt(drift) and fall.harm(rest.labelled).z >= _HARM_Z)
 
 
 def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Found | None:
-    """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too."""
-    if not (fall and fall.is_real):
+    """The slice whose growth best explains the drift, if the baseline with that much of it has much of the fall too.
+
+    If the fall is not beyond chance, only the greatest drift is tried, and it must do a harm that matters by itself.
+    """
+    if fall is None:
         return None
     shifts = [drift for drift in drifts if drift.is_traffic or (drift.may_be_traffic and not is_abrupt(drift))]
-    for drift in sorted(shifts, key=lambda drift: -drift.as_mix()[1])[: 2 * _MOST_TRIED]:
+    for drift in sorted(shifts, key=lambda drift: -drift.as_mix()[1])[: 2 * _MOST_TRIED if fall.is_real else 1]:
         condition, evidence = drift.as_mix()
         rows = drift.feature.passes(condition)
-        share = fall.share(fall.comparison.in_current_mix(rows))
-        if evidence > 0 and share.value >= _LEAST_SHARE and (drift.is_traffic or share.low > 0):
-            return _Found(_with_figures(Cause("mix", (condition,)), fall, rows, share), comparison.in_current_mix(rows))
+        reweighted, share = fall.comparison.in_current_mix(rows), None
+        if fall.is_real:
+            share = fall.share(reweighted)
+            is_cause = share.value >= _LEAST_SHARE and (drift.is_traffic or share.low > 0)
+        else:
+            harm = fall.harm(reweighted)
+            is_cause = harm.z >= _SURE_HARM_Z and harm.relative >= _LEAST_MIX_HARM and fall.size >= harm.size / 2
+        if evidence > 0 and is_cause:
+            cause = replace(_cause("mix", (condition,), fall, share), rows=Change(*fall.comparison.share_of(rows)))
+            return _Found(cause, comparison.in_current_mix(rows))
     return None
 
 
 def _apart_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Found | None:
     """An input that the model depends on, and that has stopped moving with the other features."""
-    if fall and not fall.is_real:
-        return None
     recoded = [drift.feature for drift in drifts if drift.is_recoded]
     tied = apart_from_the_others(comparison, [each for each in comparison.features if each not in recoded])
     # Of two that tie, only the outcomes can tell which has moved.
     if len(tied) != 1 or comparison.inputs.surrogate.effect(tied[0]).importance < LEAST_DAMAGE:
         return None
-    if fall:
+    if fall and fall.is_real:
         return _detached_input(comparison, fall, tied[0], _LEAST_SHARE)
-    return _Found(Cause("input", feature=tied[0], symptom="detached"), comparison.without(tied[0]))
+    rest = comparison.without(tied[0])
+    if fall and not fall.harm(rest.labelled).z >= _SURE_HARM_Z:
+        return None
+    return _Found(Cause("input", feature=tied[0], symptom="detached"), rest)
 
 
-def _with_figures(cause: Cause, fall: Fall, rows: Mask, share: Share | None) -> Cause:
-    def defined(change: Change) -> Change | None:
-        return change if np.isfinite(change.before + change.now) else None
+def _cause(kind: CauseKind, where: tuple[Condition, ...], fall: Fall, share: Share | None) -> Cause:
+    return Cause(kind, where, metric=fall.metric.name, share=share, since=fall.comparison.start_of(fall.first_period))
 
-    return replace(
-        cause,
-        rows=Change(*fall.comparison.share_of(rows)),
-        metric=fall.metric.name,
-        share=share,
-        inside=defined(fall.among(rows)),
-        outside=defined(fall.among(~rows)),
-        since=fall.comparison.start_of(fall.first_period),
-    )
+
+def _slice_cause(where: tuple[Condition, ...], rows: Mask, fall: Fall, share: Share | None) -> Cause:
+    cause, inside = _cause("slice", where, fall, share), fall.among(rows)
+    return replace(cause, inside=inside) if np.isfinite(inside.before + inside.now) else cause
 
 
 def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is_first: bool) -> _Found | None:
@@ -149,7 +158,7 @@ def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is
     labelled, everything = fall.comparison, np.ones(len(comparison.weight), bool)
     if min(np.count_nonzero(labelled.before), np.count_nonzero(labelled.now)) < _LEAST_ROWS:
         return None
-    relation = relation_of(labelled)
+    relation = relation_of(labelled, recoded)
     scan = SliceScan(labelled, relation, recoded)
     slices = [each for each in scan.candidates() if _stands_out(labelled, each, fall.is_real and is_first)]
     evidence = [each.evidence + _evidence_beside(labelled, relation, each) for each in slices]
@@ -168,7 +177,7 @@ def _changed_relation(comparison: Comparison, recoded: list[str], fall: Fall, is
             return explained
     if not is_first and (fall.z < _REMAINDER_Z or not fall.is_main):
         return None
-    return _Found(_with_figures(Cause("slice"), fall, everything, Share(1, 1, 1)), comparison.only(~everything))
+    return _Found(_slice_cause((), everything, fall, Share(1, 1, 1)), comparison.only(~everything))
 
 
 def _evidence_beside(labelled: Comparison, relation: Relation, found: Slice) -> float:
@@ -184,7 +193,9 @@ def _evidence_beside(labelled: Comparison, relation: Relation, found: Slice) -> 
 def _stands_out(labelled: Comparison, found: Slice, is_expected: bool) -> bool:
     """Whether a slice has changed beyond chance. Unless a fall awaits its first cause, the search is paid for."""
     z = _z(labelled.only(found.rows), found.log_ratio)
-    return z >= _LOCAL_Z if is_expected else z**2 / 2 >= found.cost + _SLICE_MARGIN
+    if is_expected:
+        return z >= _LOCAL_Z
+    return found.evidence >= _ROWS_MARGIN and z**2 / 2 >= _PERIODS_MARGIN + _PAID_BETWEEN_PERIODS * found.cost
 
 
 def _widened(scan: SliceScan, fall: Fall, found: Slice) -> Slice | None:
@@ -217,17 +228,16 @@ def _slice(comparison: Comparison, fall: Fall, found: Slice) -> _Found | None:
     """The cause for a slice whose relation has changed, unless the model is no worse for it."""
     if fall.is_real:
         share = fall.share_of_rows(found.rows)
-        cause = _with_figures(Cause("slice", found.conditions), fall, found.rows, share)
+        cause = _slice_cause(found.conditions, found.rows, fall, share)
         return _Found(cause, comparison.only(~found.rows)) if share.value >= _LEAST_SHARE else None
     inside = find_fall(comparison.only(found.rows))
-    if not (inside and inside.is_real):
+    if not (inside and (inside.is_real or (inside.z >= _HARM_Z and inside.size > 0))):
         return None
-    cause = _with_figures(Cause("slice", found.conditions), replace(fall, metric=inside.metric), found.rows, None)
+    cause = _slice_cause(found.conditions, found.rows, replace(fall, metric=inside.metric), None)
     return _Found(cause, comparison.only(~found.rows))
 
 
 def _detached_input(comparison: Comparison, fall: Fall, name: str, least_share: float) -> _Found | None:
     share = fall.share(fall.comparison.without(name))
-    since = comparison.start_of(fall.first_period)
-    cause = Cause("input", feature=name, symptom="detached", metric=fall.metric.name, share=share, since=since)
+    cause = replace(_cause("input", (), fall, share), feature=name, symptom="detached")
     return _Found(cause, comparison.without(name)) if share.value >= least_share else None

@@ -16,6 +16,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.core.errors import InputError
 from evalcore.core.features import MOST_FEATURES
 from evalcore.core.formatting import counted
+from evalcore.diagnosis.leaks import Outputs
 from evalcore.diagnosis.rows import Rows
 from evalcore.onboarding.column_profile import (
     COLUMNS_AT_ONCE,
@@ -24,7 +25,6 @@ from evalcore.onboarding.column_profile import (
     look_like_dates,
     look_like_times,
 )
-from evalcore.onboarding.leaks import Outputs
 from evalcore.onboarding.settings_builder import SettingsBuilder
 from evalcore.warehouse import source_stats
 from evalcore.warehouse.canonical_select import ScanRange

@@ -3,10 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit, logit
 
 from evalcore.core.causes import Condition
+from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.dependence import feature_importance
+from evalcore.diagnosis.fall import find_fall
 from evalcore.diagnosis.search import find_causes
 from support.inputs import DAY, N_CLASSES, features, rows_of
 
@@ -86,7 +90,7 @@ def test_a_slice_of_two_features_is_found_and_the_one_that_was_always_weak_is_no
     by_feature = {condition.feature: condition for condition in cause.where}
     assert cause.kind == "slice" and by_feature["region"].values == ("north",)
     assert (by_feature["age"].operator, by_feature["age"].values[0]) == (">=", pytest.approx(45, abs=4))
-    assert abs(cause.inside.now - cause.inside.before) > 3 * abs(cause.outside.now - cause.outside.before)
+    assert abs(cause.inside.now / cause.inside.before - 1) > 0.2
 
 
 @each_kind
@@ -150,6 +154,79 @@ def test_days_that_differ_are_no_cause(rng):
     healthy = (current_of(rng, "binary", features(rng, SIZE)) for _ in range(10))
     found = [find_causes(with_bad_days(baseline_of(rng, "binary")), with_bad_days(rows)) for rows in healthy]
     assert sum(map(bool, found)) <= 1
+
+
+def on_unlike_days(rng, rows, true):
+    """Outcomes that follow the `true` features, on days that differ in their base rate and in how well scores rank."""
+    day = rows.period // DAY
+    rate, skill = np.array([0, 1, -1, 0.5, -0.5, 1.5, -1.5])[day % 7], np.array([0.1, 2.5])[day % 2]
+    log_odds = logit(rows_of(rng, "binary", true).scores[:, 0])
+    return replace(rows, actual=(rng.random(len(rows)) < expit(skill * log_odds + rate)) * 1.0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [("shifted", ["age"]), ("detached", ["age"]), ("slice", ["region"]), ("mix", ["channel"]), (None, [])],
+)
+def test_a_cause_is_named_where_days_differ_too_much_to_show_the_fall(rng, fault, named):
+    true = logged = features(rng, 2 * SIZE)
+    if fault == "mix":
+        pool = features(rng, 6 * SIZE)
+        true = logged = pool[(pool.channel == "phone") | (rng.random(len(pool)) < 0.15)]
+    elif fault in BREAKS:
+        logged = true.assign(age=45 + (true.age - 45) / 12 if fault == "shifted" else rng.permutation(true.age))
+    baseline = baseline_of(rng, "binary")
+    baseline = on_unlike_days(rng, baseline, baseline.features)
+    current = on_unlike_days(rng, current_of(rng, "binary", true, logged), true)
+    if fault == "slice":
+        current = scrambled(rng, current, (true.region == "south").to_numpy())
+    assert not find_fall(Comparison.of(baseline, current)).is_real
+    assert [each.feature or each.where[0].feature for each in find_causes(baseline, current)] == named
+
+
+def test_a_regressions_slice_does_not_take_in_a_group_that_was_always_noisy(rng):
+    def noisy(rows):
+        return replace(
+            rows,
+            actual=rows.actual + 25 * rng.standard_normal(len(rows)) * (rows.features.region == "south").to_numpy(),
+        )
+
+    for _ in range(4):
+        current = noisy(current_of(rng, "regression", features(rng, SIZE)))
+        current = scrambled(rng, current, (current.features.region == "central").to_numpy())
+        first = find_causes(noisy(baseline_of(rng, "regression")), current)[0]
+        assert [each.values for each in first.where if each.feature == "region"] == [("central",)]
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_features_that_were_made_from_the_score_hide_no_broken_input(rng, has_labels):
+    def with_derived(rows):
+        score = rows.scores[:, 0]
+        band = np.array(["low", "middle", "high"])[np.searchsorted([0.2, 0.6], score)]
+        return replace(rows, features=rows.features.assign(points=(1000 * score).round(), band=band))
+
+    baseline, current = with_derived(baseline_of(rng, "binary")), with_derived(broken(rng, "binary", "shifted"))
+    causes = find_causes(baseline, current if has_labels else without_labels(current))
+    assert [cause.feature for cause in causes] == ["amount"]
+    importance = feature_importance(baseline)
+    assert importance["points"] == importance["band"] == 0 and importance["amount"] > 0.3
+
+
+def test_an_input_that_decides_the_score_alone_is_not_taken_for_one_made_from_it(rng):
+    rows = baseline_of(rng, "binary")
+    assert (
+        feature_importance(replace(rows, scores=expit(np.log(rows.features[["amount"]].to_numpy()) - 3)))["amount"]
+        > 0.8
+    )
+
+
+def test_a_wrong_join_is_found_among_many_features(rng):
+    def widened(rows):
+        idle = pd.DataFrame(rng.integers(3, size=(len(rows), 40)) * 1.0).add_prefix("idle_")
+        return replace(rows, features=idle.join(rows.features))
+
+    current = without_labels(widened(broken(rng, "binary", "detached")))
+    assert [cause.feature for cause in find_causes(widened(baseline_of(rng, "binary")), current)] == ["amount"]
 
 
 VARIANTS = {

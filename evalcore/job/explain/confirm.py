@@ -1,4 +1,4 @@
-"""Replace the figures that the search took from samples by those of all rows, and drop the causes that these refute.
+"""Measure the causes on all rows, and drop those whose change in the samples these refute.
 
 One scan of each side serves every cause. Each is a column of flags, which the scan takes for a segment column.
 """
