@@ -1,5 +1,6 @@
 """Resolve a monitor's sources once a run, into all that is needed to write its queries."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,8 @@ class ResolvedSources:
     """The features that can be read, in the order of the settings. Empty until `with_features` has resolved them."""
     unreadable_features: Mapping[str, str] = field(default_factory=dict)
     """Why each of the others cannot be read."""
+    most_fetched_rows: int = sys.maxsize
+    """A lower limit than a run's on the rows that one scan may hold in memory."""
     _timeouts: list[str] = field(default_factory=list, compare=False)
 
     @contextmanager

@@ -71,7 +71,7 @@ def scan(
     The source may have changed since. Then the scan is repeated once, deduplicating; a single window that has become
     too large is binned; and several that no longer fit in memory together fail, to be planned anew by the next run.
     """
-    most_rows = min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // columns_per_row(sources))
+    most_rows = min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // columns_per_row(sources), sources.most_fetched_rows)
     limit = max(most_rows, rows + rows // 4) + 1  # a full batch has room for some late rows
     deduplicating = replace(
         scan_range,

@@ -10,7 +10,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import WEEK
 from evalcore.core.errors import InputError
 from evalcore.job.aggregation.metric_tables import metric_context, pool_baseline
-from evalcore.job.explain.sides import Side, edges_of
+from evalcore.job.explain.sides import Side, bounded, edges_of
 from evalcore.job.job import Job
 from evalcore.job.record.baseline_quality import agrees, baseline_loss, has_labels
 from evalcore.job.record.comparable import Comparability
@@ -72,7 +72,7 @@ def unstored_baseline(job: Job, sources: ResolvedSources, classes: tuple[str, ..
     monitor = job.monitor
     if monitor.baseline is None or not monitor.baseline_is_ready(job.now):
         return None
-    plain = replace(sources, monitor=monitor.model_copy(update={"features": []}))
+    plain = replace(bounded(sources), monitor=monitor.model_copy(update={"features": []}))
     return BaselineInForce(monitor, measure_baseline(job, plain, classes, job.now), describe(monitor.baseline))
 
 

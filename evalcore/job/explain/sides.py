@@ -18,6 +18,13 @@ from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.resolved_sources import ResolvedSources
 from evalcore.warehouse.sample import RowSample, draw_sample
 
+MOST_FETCHED_ROWS = 500_000
+"""The warehouse counts a side with more rows in fine bins, so that memory does not grow with the range."""
+
+
+def bounded(sources: ResolvedSources) -> ResolvedSources:
+    return replace(sources, most_fetched_rows=MOST_FETCHED_ROWS)
+
 
 @dataclass(frozen=True)
 class Side:
@@ -43,7 +50,7 @@ class Side:
             for end in scan_range.edges[1:]
         ]
         sample = draw_sample(sources, scan_range, classes, kinds, hourly)
-        return cls(sources, scan_range, classes, kinds, sample, labelled or [True])
+        return cls(bounded(sources), scan_range, classes, kinds, sample, labelled or [True])
 
     @property
     def windows(self) -> list[Span]:

@@ -57,7 +57,8 @@ def measure_baseline(
         aggregates = reduce_scans(monitor.kind, [(0, scan_of_counts(source.counts))], context)
         return pool_baseline(monitor, digest, aggregates, context, [0, 0], waited=True)
     live = sources
-    sources = sources if period else resolve_baseline_sources(monitor, job.warehouse)
+    if not period:
+        sources = replace(resolve_baseline_sources(monitor, job.warehouse), most_fetched_rows=live.most_fetched_rows)
     # A table or file that has its own labels is whole as it stands.
     labels_can_come = bool(period or sources.labels)
     with sources.connect() as session:

@@ -73,6 +73,7 @@ def cut_to_size(
 ) -> Iterator[list[WindowTask]]:
     """Batches whose rows and results both fit in memory, none of them across the instant `cut`."""
     most_rows = min(MOST_EXACT_ROWS, MOST_EXACT_VALUES // 2 // (columns_per_row(sources) if sources else 1))
+    most_rows = min(most_rows, sources.most_fetched_rows) if sources else most_rows
     figures = len(metric_catalogue(monitor, classes).keys) + len(classes) ** 2
     per_window = figures * (1 + _USUAL_SEGMENT_VALUES * len(monitor.segments))
     if monitor.features:
