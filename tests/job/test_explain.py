@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import evalcore
 from evalcore.core.causes import Cause, Change, Condition, Share
-from evalcore.job.explain import explain
-from evalcore.warehouse import sample
+from evalcore.job.explain import explain, sides
+from evalcore.warehouse import sample, scan
 from support.faults import FEATURES, add, logged
 from support.operations import add_with_labels, late_labels
 from support.simulation import START, day
@@ -247,3 +248,77 @@ def test_a_range_without_rows_or_without_usable_predictions(workspace, rng):
     assert explained(workspace).causes == []
     result = explained(workspace, start=day(40), end=day(41))
     assert result.notes == ["There are no predictions in this range."] and result.to_frame().empty
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+def test_a_large_range_is_confirmed_without_fetching_its_rows(workspace, rng, monkeypatch, kind):
+    add(workspace, logged(rng, "slice", kind), kind)
+    exact, fetch_cells = explained(workspace).causes[0], scan.fetch_cells
+
+    def fetch_few(*arguments):
+        cells = fetch_cells(*arguments)
+        assert cells.row_count <= 2000
+        return cells
+
+    for is_stored in False, True:
+        with monkeypatch.context() as patch:
+            patch.setattr(sides, "MOST_FETCHED_ROWS", 2000)
+            patch.setattr(scan, "fetch_cells", fetch_few)
+            result = explained(workspace)
+        assert (result.basis, result.causes[0].rows) == ("rows", exact.rows)
+        assert result.causes[0].inside.now == pytest.approx(exact.inside.now, abs=1e-3)
+        if not is_stored:
+            workspace.backfill(14, 24)
+
+
+@pytest.mark.parametrize(
+    ("broken", "stored_until", "action"),
+    [
+        ([14, 15, 16], 24, "wait"),
+        ([14, 15, 16, 22, 23], 24, "repair_input"),
+        ([14, 15, 16, 22, 23], 21, "repair_input"),
+        ([14, 15, 21, 22], 24, "repair_input"),
+    ],
+)
+def test_an_input_that_breaks_again_is_not_called_repaired(workspace, rng, broken, stored_until, action):
+    rows = logged(rng)
+    is_broken = (rows.id // PER_DAY).isin(broken)
+    rows[is_broken] = logged(rng, "input")[is_broken]
+    add(workspace, rows)
+    workspace.backfill(14, stored_until)
+    result = explained(workspace)
+    assert (result.advice.action, result.causes[0].usual_since is None) == (action, action != "wait")
+
+
+def test_once_an_input_is_repaired_the_advice_is_on_what_is_left(workspace, rng):
+    rows, sound = logged(rng, "input"), logged(rng)
+    rows[rows.id >= 18 * PER_DAY] = sound.assign(
+        score=expit(logit(sound.score) - 1.5), pred=1 * (sound.score >= expit(1.5))
+    )
+    add(workspace, rows)
+    workspace.backfill(14, 24)
+    assert explained(workspace).advice.action == "move_threshold"
+
+
+@pytest.mark.parametrize(
+    ("shift", "moved_to", "costs", "action"),
+    [
+        (-1.5, -0.7, None, "move_threshold"),
+        (-1.5, -1.5, None, "new_baseline"),
+        (-1.5, -3.8, {"false_positive": 1, "false_negative": 10}, "new_baseline"),
+        (0, -1, None, None),
+        (0, -0.05, None, None),
+    ],
+)
+def test_advice_after_an_edit_of_the_threshold(workspace, rng, shift, moved_to, costs, action):
+    """The scores' shift and the new threshold are in log-odds."""
+    rows = logged(rng)
+    add(workspace, rows.assign(score=expit(logit(rows.score) + shift * (rows.id >= LATE))), costs=costs)
+    predictions = workspace.config["monitors"]["m"]["predictions"]
+    predictions |= {"predicted": None, "threshold": 0.5}
+    workspace.backfill(14, 24)
+    predictions["threshold"] = float(expit(moved_to))
+    advice = explained(workspace).advice
+    assert (advice and advice.action) == action
+    if action == "move_threshold":
+        assert logit(advice.threshold) == pytest.approx(shift, abs=0.2)

@@ -121,7 +121,7 @@ class _Inquiry:
             nothing = current.rows.take(np.zeros(0, np.intp)) if current else _no_rows(len(self.classes))
             advice = self._advice(nothing, nothing, findings) if findings else None
         if baseline and any(cause.feature for cause, _ in findings):
-            findings, advice = self._after_repairs(baseline, findings)
+            findings, advice = self._after_repairs(baseline, before, findings)
         self._note_what_is_lacking(before, basis)
         metric, value, baseline_value = self._main_metric(whole)
         return Explanation(
@@ -150,7 +150,7 @@ class _Inquiry:
         unsearched = {*rewritten, *(before.kinds.keys() ^ current.kinds.keys())}
         before, current = before.without(unsearched), current.without(unsearched)
         earlier = earlier_threshold(self.record, baseline)
-        taken = None if earlier is None else as_taken(before, current, earlier)
+        taken = None if earlier is None else as_taken(before, current, earlier, self._costs)
         before = taken or before
         samples = before.rows, current.rows
         if samples[0].scores.shape[1] != samples[1].scores.shape[1]:
@@ -182,19 +182,31 @@ class _Inquiry:
         causes = stored.stored_causes(self.monitor, baseline.figures, self.windows)
         return [(cause, estimated_figures(cause, ("rows",) if cause.feature else ())) for cause in causes]
 
-    def _after_repairs(self, baseline: BaselineInForce, findings: list[Finding]) -> tuple[list[Finding], Advice | None]:
-        """The findings with each input's repair dated, and the advice on the first input that is still broken."""
+    def _after_repairs(
+        self, baseline: BaselineInForce, before: Side | None, findings: list[Finding]
+    ) -> tuple[list[Finding], Advice | None]:
+        """The findings with each input's repair dated, and the advice on the first input that is still broken.
+
+        If none is, the advice is on the rows since the last repair, or else to wait for their labels.
+        """
         known = known_windows(self.job, self.record, self.classes, (self.span[0], self.job.now), self.unwritten)
-        windows = [each.summary for each in known.values()]
-        findings = [
-            (replace(cause, usual_since=usual_since(cause, self.span, baseline.figures, windows)), estimated)
-            for cause, estimated in findings
-        ]
-        first = min((cause for cause, _ in findings if cause.feature), key=lambda cause: bool(cause.usual_since))
-        if first.usual_since:
-            return findings, wait(str(first.feature), self.monitor.calendar.local(first.usual_since))
+        windows, calendar = [each.summary for each in known.values()], self.monitor.calendar
+        # Windows that stop short of the explained rows cannot tell whether an input has broken again in those.
+        if windows and windows[-1].end >= calendar.floor(min(self.span[1], self.job.now - calendar.length)):
+            findings = [
+                (replace(cause, usual_since=usual_since(cause, self.span, baseline.figures, windows)), estimated)
+                for cause, estimated in findings
+            ]
         nothing = _no_rows(len(self.classes))
-        return findings, advise(nothing, nothing, [first])
+        left = [each for each in findings if not each[0].usual_since]
+        if any(cause.feature for cause, _ in left):
+            return findings, self._advice(nothing, nothing, left)
+        since, feature = max((cause.usual_since, str(cause.feature)) for cause, _ in findings if cause.usual_since)
+        advice = None
+        if before and self.current:
+            rows = self.current.rows
+            advice = self._advice(before.rows, rows.take(rows.period >= since), left)
+        return findings, advice or wait(feature, calendar.local(since))
 
     @property
     def _costs(self) -> tuple[float, float] | None:

@@ -49,5 +49,9 @@ def usual_since(cause: Cause, span: Span, baseline: Baseline, windows: Sequence[
     first = int(np.flatnonzero(~is_usual).max(initial=-1)) + 1
     if first in (0, len(windows)) or windows[-1].end - windows[first].start < _LEAST_SECONDS:
         return None
+    # A fault that comes and goes is not over until it has stayed away for longer than it ever did.
+    returns = np.flatnonzero(~is_usual)
+    if len(windows) - first < np.diff(returns).max(initial=0):
+        return None
     error = np.sqrt(broken[worst] * (1 - broken[worst]) / symptoms.rows[first:].sum())
     return windows[first].start if broken[worst] - pooled(slice(first, None))[worst] > _LEAST_Z * error else None

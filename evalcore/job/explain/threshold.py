@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalcore.diagnosis.advice import is_restored
+from evalcore.diagnosis.fall import is_worse
 from evalcore.diagnosis.measures import RECALL, SPECIFICITY
 from evalcore.diagnosis.rows import Rows
 from evalcore.job.explain.baseline import BaselineInForce
@@ -25,13 +27,14 @@ def earlier_threshold(record: MonitorRecord, baseline: BaselineInForce) -> float
     return None if threshold == present.threshold else threshold
 
 
-def as_taken(before: Side, current: Side, threshold: float) -> Side | None:
-    """The baseline's side at its earlier threshold.
+def as_taken(before: Side, current: Side, threshold: float, costs: tuple[float, float] | None) -> Side | None:
+    """The baseline's side at its earlier threshold, if the edit has followed the scores.
 
-    None if the range is nearer to the baseline at the present one, as when the edit chose another operating point.
+    None if the edit has only chosen another operating point: the range is as good as the baseline at the present
+    threshold, or else is nearer to that than to the baseline as it was taken, and worse than either.
     """
     rows, monitor = before.sample.rows, before.sources.monitor
-    if rows.scores.shape[1] != 1:
+    if not (rows.scores.shape[1] == current.sample.rows.scores.shape[1] == 1 and is_worse(before.rows, current.rows)):
         return None
     predicted = np.where(np.isnan(rows.scores[:, 0]), np.nan, rows.scores[:, 0] >= threshold)
     predictions = monitor.predictions.model_copy(update={"threshold": threshold})
@@ -41,7 +44,9 @@ def as_taken(before: Side, current: Side, threshold: float) -> Side | None:
         sample=replace(before.sample, rows=replace(rows, predicted=predicted)),
     )
     then, again, now = (_error_rates(side.rows) for side in (taken, before, current))
-    return taken if np.linalg.norm(now - then) < np.linalg.norm(now - again) else None
+    is_nearer = np.linalg.norm(now - then) < np.linalg.norm(now - again)
+    # The cheapest threshold need not be near the earlier operating point.
+    return taken if is_nearer or (costs and is_restored(taken.rows, current.rows, costs)) else None
 
 
 @np.errstate(all="ignore")
