@@ -1,35 +1,40 @@
 """Metrics estimated without labels, by confidence-based performance estimation (CBPE).
 
-Each row counts as a positive by its probability, as calibrated on the baseline, and as a negative by the rest.
-So the estimates hold only while a score means what it did in the baseline.
+Each row counts as a positive by its probability, and as a negative by the rest. The probabilities are calibrated on
+the baseline, and then rescaled as far as the labels of earlier windows have shown that they no longer hold.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 
 from evalcore.analyzers.base import CLASSIFIERS, Analysis, Analyzer, Tables
 from evalcore.analyzers.confusion import ConfusionAnalyzer
-from evalcore.core.names import ESTIMATED
-from evalcore.metrics.arrays import Floats, Groups, Ints, weighted
+from evalcore.core.names import ESTIMATED, FROM_SCORES
+from evalcore.metrics.arrays import Floats, Groups, Ints, combine, weighted
 from evalcore.metrics.context import MetricContext
 from evalcore.metrics.counts import Confusion
 from evalcore.metrics.definition import REAL, DefaultCheck, Estimate, Metric
+from evalcore.metrics.forecast import Uncertain
 from evalcore.metrics.multiclass import HEADLINE_RATIOS, accuracy, balanced_accuracy, macro_average
 from evalcore.metrics.ranking import Ranking, RankSummary, average_precision, macro_auc, roc_auc
 from evalcore.metrics.ratios import RATIOS
-from evalcore.metrics.sample import Sample
+from evalcore.metrics.recalibration import LabelSums, log_odds, probability_change
+from evalcore.metrics.sample import ABSENT, Sample
 from evalcore.metrics.scores import ScoreColumn
 from evalcore.metrics.table import MetricTableBuilder
 
 _BINARY_RATIOS = ("accuracy", "precision", "recall", "specificity", "f1", "balanced_accuracy", "mcc", "prevalence")
-_CHECKED = ("roc_auc", "roc_auc_macro", "accuracy")
+_CHECKED = ("roc_auc", "accuracy", "roc_auc_macro")
 _NOT_CALIBRATED = "no scores here, or the baseline's labels could not calibrate them"
 
 ESTIMATE_ERROR: Metric[Estimate] = Metric(
     "estimate_error",
-    "The estimate less the real value, for `roc_auc`, `roc_auc_macro` and `accuracy`",
+    "The estimate less the real value, for `roc_auc`, `roc_auc_macro`, `accuracy` and `mae`",
     None,
     REAL,
     "the estimate or the real value is undefined",
@@ -38,16 +43,71 @@ ESTIMATE_ERROR: Metric[Estimate] = Metric(
 
 
 @dataclass(frozen=True)
-class EstimatedPerformance:
-    ranks: RankSummary
-    expected_weight: Floats
-    """The expected weight of each column's class in each predicted class, shaped (group, score column, predicted)."""
-    predicted_weight: Floats
-    """The weight of all the scored rows, in the same shape."""
+class Learning:
+    """The part of an analyzer's state by which its estimates learn from late labels."""
 
-    def confusion(self, observed: Confusion) -> Confusion:
+    labels: LabelSums
+    total_weight: Floats
+    """Of all the rows with a score, labelled or not. It is shaped (group, score column), as is `information`."""
+    information: Floats
+    """The weight of the missing labels that could move the residual's level by 1."""
+
+    def expecting(self, residual: Uncertain) -> Self:
+        """Return the state for labels that are expected to have this residual, shaped (group, column, component)."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What one calibration expects of the labels."""
+
+    ranks: RankSummary
+    weight: Floats
+    """The weight of each column's class in each predicted class, shaped (group, score column, predicted)."""
+
+
+@dataclass(frozen=True)
+class EstimatedPerformance(Learning):
+    from_scores: Expected
+    """By the baseline's calibration alone."""
+    predicted_weight: Floats
+    """The weight of all the scored rows, in the shape of `Expected.weight`."""
+    bin_weight: Floats
+    """The weight in the baseline's score bins, shaped (group, score column, side, bin), as is `bin_positive`.
+
+    The second side has the rows that are predicted as the column's class, and the first has the others.
+    """
+    bin_positive: Floats
+    rows_per_weight: Floats
+    learned: Expected | None = None
+    """None where nothing has been learned."""
+
+    def expecting(self, residual: Uncertain) -> "EstimatedPerformance":
+        moved = residual.value.any(-1) & (self.information > 0)
+        if not moved.any():
+            return self
+        weight, before = self.bin_weight[moved], self.bin_positive[moved]
+        change = probability_change(before.sum(1), weight.sum(1), residual.value[moved])
+        positive = (before + weight * change[:, None]).clip(0, weight)
+        # The other predicted classes keep their shares of the first side's positives, or else take those of its rows.
+        cells, predicted = self.from_scores.weight[moved], self.predicted_weight[moved]
+        n_columns, n_classes = self.predicted_weight.shape[1:]
+        is_own = np.arange(n_classes) == (np.nonzero(moved)[1] + n_classes - n_columns)[:, None]
+        had, (others, own) = before[:, 0].sum(1, keepdims=True), positive.sum(2).T[..., None]
+        shares = np.nan_to_num(np.where(had > 0, cells / had, predicted / weight[:, 0].sum(1, keepdims=True)))
+        cells = np.where(is_own, own, np.minimum(others * shares, predicted))
+        ranks = _rank(positive.sum(1), weight.sum(1), self.rows_per_weight[moved])
+
+        def merged(arrays: list[Floats]) -> Floats:
+            result = arrays[0].copy()
+            result[moved] = arrays[1]
+            return result
+
+        return replace(self, learned=combine(merged, [self.from_scores, Expected(ranks, cells)]))
+
+    def confusion(self, expected: Expected, observed: Confusion) -> Confusion:
         """Return the expected confusion matrix. `observed` gives the typical weight of a row, for the intervals."""
-        cells, predicted = self.expected_weight, self.predicted_weight[:, :1]
+        cells, predicted = expected.weight, self.predicted_weight[:, :1]
         if cells.shape[1] == 1:
             cells = np.concatenate([np.maximum(predicted - cells, 0), cells], axis=1)
         else:
@@ -61,62 +121,114 @@ class EstimatedPerformance:
         return Confusion(cells, cells, square, cells.sum(1), square.sum(1))
 
 
+def _rank(positive: Floats, weight: Floats, rows_per_weight: Floats) -> RankSummary:
+    """Rank score bins by their expected positives. They are shaped (group, bin), from the highest scores down."""
+    groups = Groups(np.arange(len(weight) + 1) * weight.shape[1])
+    ranking = Ranking(groups, positive.ravel(), np.maximum(weight - positive, 0).ravel())
+    return ranking.summary(ranking.positives * rows_per_weight, ranking.negatives * rows_per_weight)
+
+
+def _label_sums(column: ScoreColumn, probability: Floats, bins: Groups, x: Floats, context: MetricContext) -> LabelSums:
+    """Sum the labels' residuals. `x` has the log-odds of each of the `bins`, shaped (group, bin)."""
+    entries, age, n_ages = column.entries, column.entries.label_age, context.n_label_ages
+    is_labelled, is_positive = entries.actual != ABSENT, entries.actual == column.positive
+    if age is not None and context.missing_is_negative:  # when `label_delay` ended, a later positive was a negative
+        is_positive, age = is_positive & (age < n_ages), np.minimum(age, n_ages - 1)
+    residual = (is_positive - probability) * is_labelled
+    weight, r = weighted(is_labelled, entries.weight), weighted(residual, entries.weight)
+    scatters = [weight, weight]
+    if entries.weight is not None:  # weights often depend on the class, so they count as they bear on the residuals
+        scatter = (residual * residual + probability * (1 - probability) + 1e-12) * is_labelled
+        scatters = [scatter * entries.weight, weighted(scatter, entries.square)]
+    variance, groups = (expit(x) * expit(-x)).ravel(), entries.groups
+    if age is None:  # a bin's rows then count alike, and are quicker to add up first
+        groups, x = Groups(np.arange(len(x) + 1) * x.shape[1]), x.ravel()
+        weight, r, *scatters = map(bins.sum, (weight, r, *scatters))
+    else:
+        x, variance = bins.broadcast(x.ravel()), bins.broadcast(variance)
+    return LabelSums.of(groups, age, n_ages, x, (weight, weight * variance, r, scatters[0], scatters[1]))
+
+
 class EstimatedPerformanceAnalyzer(Analyzer[EstimatedPerformance]):
     kinds = CLASSIFIERS
     needs_scores = True
     needs_labels = False
     position = 50
-    checks = tuple(DefaultCheck(ESTIMATED + name, weight=0.25) for name in ("roc_auc", "accuracy", "roc_auc_macro"))
+    checks = tuple(DefaultCheck(ESTIMATED + name, weight=0.25) for name in _CHECKED)
 
     def applies(self, sample: Sample, context: MetricContext) -> bool:
         return bool(sample.scored and context.score_references)
 
     def column_state(self, column: ScoreColumn, context: MetricContext) -> EstimatedPerformance:
-        """Rank the baseline's score bins by their expected positives, and sum those by predicted class."""
+        """Sum the expected positives by the baseline's score bins, and by predicted class."""
         entries, score, reference = column.entries, column.score, column.reference
         assert reference is not None
         probability = reference.calibrated_probability(score) if reference.knots else np.full(len(score), np.nan)
         expected, bins = weighted(probability, entries.weight), column.bins(reference.edges)
-        positive = bins.sum(expected)
-        bins_by_group = Groups(np.arange(len(entries.groups) + 1) * (len(reference.edges) + 1))
-        ranking = Ranking(bins_by_group, positive, np.maximum(bins.sum(entries.weight) - positive, 0))
-        ranks = ranking.summary(ranking.positives * column.rows_per_weight, ranking.negatives * column.rows_per_weight)
+        is_own, n_bins = entries.predicted == column.positive, len(reference.edges) + 1
+        weight, positive, own_weight, own_positive = (
+            bins.sum(values).reshape(-1, n_bins)
+            for values in (entries.weight, expected, weighted(is_own, entries.weight), is_own * expected)
+        )
+        # Every column gets as many bins, so that the columns can be stacked.
+        padding = (0, 0), (0, 0), (0, max(len(each.edges) for each in context.score_references) + 1 - n_bins)
+        bin_weight, bin_positive = (
+            np.pad(np.stack([np.maximum(total - own, 0), own], 1), padding)
+            for total, own in ((weight, own_weight), (positive, own_positive))
+        )
         codes, n_codes = entries.predicted + 1, len(context.classes) + 1  # the first code takes ABSENT
-        sums = [entries.groups.sum_by(codes, n_codes, values)[:, 1:] for values in (expected, entries.weight)]
-        return EstimatedPerformance(ranks, *sums)
+        cells, predicted = (entries.groups.sum_by(codes, n_codes, each)[:, 1:] for each in (expected, entries.weight))
+        x = log_odds(positive, weight)
+        return EstimatedPerformance(
+            labels=_label_sums(column, probability, bins, x, context),
+            total_weight=column.total_weight,
+            information=(weight * expit(x) * expit(-x)).sum(1) if reference.knots else np.zeros(len(x)),
+            from_scores=Expected(_rank(positive, weight, column.rows_per_weight), cells),
+            predicted_weight=predicted,
+            bin_weight=bin_weight,
+            bin_positive=bin_positive,
+            rows_per_weight=column.rows_per_weight,
+        )
 
     def add_metrics(self, table: MetricTableBuilder, state: EstimatedPerformance, analysis: Analysis) -> None:
-        confusion = state.confusion(analysis.states[ConfusionAnalyzer])
-        estimates = table.section(ESTIMATED).undefined_where(~(confusion.weight.sum((1, 2)) > 0), _NOT_CALIBRATED)
+        observed = analysis.states[ConfusionAnalyzer]
+        for suffix, expected in (("", state.learned or state.from_scores), (FROM_SCORES, state.from_scores)):
+            confusion = state.confusion(expected, observed)
+            estimates = table.section(ESTIMATED).undefined_where(~(confusion.weight.sum((1, 2)) > 0), _NOT_CALIBRATED)
+            for name, (metric, measure) in self._estimates(confusion, expected.ranks).items():
+                if name in _CHECKED or not suffix:
+                    by_class = metric not in (roc_auc, average_precision)
+                    average = "macro" if name.endswith("_macro") else None
+                    section = estimates.section(estimate_of=name, uses_predicted_class=by_class)
+                    section.add(metric, measure(), average=average, suffix=suffix)
+        for name in _CHECKED:
+            add_estimate_error(table, name)
 
-        def add(metric: Metric[Any], estimate: Estimate, average: str | None = None, **fields: bool) -> None:
-            name = f"{metric.name}_{average}" if average else metric.name
-            estimates.section("", estimate_of=name, **fields).add(metric, estimate, average=average)
-
+    def _estimates(
+        self, confusion: Confusion, ranks: RankSummary
+    ) -> dict[str, tuple[Metric[Any], Callable[[], Estimate]]]:
+        """List each estimated metric by the name of the real one, with a function that computes it."""
         if self.kind == "binary":
             counts = confusion.of_positive_class()
-            for name in _BINARY_RATIOS:
-                add(RATIOS[name], RATIOS[name].measure(counts))
-            for of_ranks in (roc_auc, average_precision):
-                add(of_ranks, of_ranks.measure(state.ranks), uses_predicted_class=False)
-        else:
-            for overall in (accuracy, balanced_accuracy):
-                add(overall, overall.measure(confusion))
-            for name in HEADLINE_RATIOS:
-                add(RATIOS[name], macro_average(confusion, name), "macro")
-            add(roc_auc, macro_auc(state.ranks), "macro", uses_predicted_class=False)
-        _add_errors(table.section(needs_labels=True))
+            found: list[tuple[Metric[Any], Any]] = [(RATIOS[name], counts) for name in _BINARY_RATIOS]
+            found += [(roc_auc, ranks), (average_precision, ranks)]
+            return {metric.name: (metric, partial(metric.measure, state)) for metric, state in found}
+        return {
+            **{each.name: (each, partial(each.measure, confusion)) for each in (accuracy, balanced_accuracy)},
+            **{f"{name}_macro": (RATIOS[name], partial(macro_average, confusion, name)) for name in HEADLINE_RATIOS},
+            "roc_auc_macro": (roc_auc, partial(macro_auc, ranks)),
+        }
 
     def add_table_rows(self, tables: Tables, state: EstimatedPerformance, analysis: Analysis, whole: Ints) -> None:
         _, columns = tables["confusion"][0]
-        columns["estimated"] = state.confusion(analysis.states[ConfusionAnalyzer]).weight.ravel()
+        expected = state.learned or state.from_scores
+        columns["estimated"] = state.confusion(expected, analysis.states[ConfusionAnalyzer]).weight.ravel()
 
 
-def _add_errors(table: MetricTableBuilder) -> None:
-    """Add the error of each checked estimate, by which the checks learn how far it can be trusted."""
-    for name in _CHECKED:
-        real, estimated = table.find(name), table.find(ESTIMATED + name)
-        if real and estimated:
-            error = Estimate(estimated.value - real.value, variance=real.variance, n_effective=real.n_effective)
-            section = table.section(error_of=ESTIMATED + name, uses_predicted_class=name == "accuracy")
-            section.add(replace(ESTIMATE_ERROR, name=f"{name}_{ESTIMATE_ERROR.name}"), error)
+def add_estimate_error(table: MetricTableBuilder, name: str) -> None:
+    """Add the error of a metric's estimate, if there is one. The checks learn from it how far that can be trusted."""
+    real, estimated = table.find(name), table.find(ESTIMATED + name)
+    if real and estimated:
+        error = Estimate(estimated.value - real.value, variance=real.variance, n_effective=real.n_effective)
+        section = table.section(needs_labels=True, error_of=ESTIMATED + name, uses_predicted_class=name == "accuracy")
+        section.add(replace(ESTIMATE_ERROR, name=f"{name}_{ESTIMATE_ERROR.name}"), error)

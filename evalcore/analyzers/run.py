@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalcore.analyzers.base import CLASSIFIERS, Analysis, States, Tables, analyzers_for
+from evalcore.analyzers.estimated_error import EstimatedErrorAnalyzer
 from evalcore.metrics.arrays import Ints, Mask
 from evalcore.metrics.context import MetricContext
 from evalcore.metrics.sample import Entries, Sample
@@ -24,7 +25,8 @@ def _score_columns(kind: str, sample: Sample) -> list[tuple[Entries, int | None]
 
 def fit_score_references(kind: str, baseline: Sample) -> tuple[ScoreReference, ...]:
     """Describe each score column of the baseline: its bins for drift, and its calibration."""
-    return tuple(fit_score_reference(*column) for column in _score_columns(kind, baseline))
+    references = tuple(fit_score_reference(*column) for column in _score_columns(kind, baseline))
+    return references if kind in CLASSIFIERS else (EstimatedErrorAnalyzer(kind).fit(references[0], baseline.outcomes),)
 
 
 # A metric comes out undefined as 0/0, so NumPy's warnings are off here and in `compute_metrics`.

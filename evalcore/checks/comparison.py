@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from evalcore.checks.estimates import without_learned_falls
 from evalcore.checks.policy import PSI_CHECK, AlertPolicy, CheckSpec
 from evalcore.checks.summary import Baseline, MetricSeries, WindowSummary, aligned
 from evalcore.core.calendar import DAY
@@ -54,9 +55,10 @@ class BaselineComparer:
     """A run of windows and their baseline, as arrays over the baseline's segments."""
 
     def __init__(self, policy: AlertPolicy, baseline: Baseline, summaries: Sequence[WindowSummary | None]) -> None:
-        self.windows, self.pooled, self._baseline_windows = (
-            MetricSeries.of(each, baseline.pooled.segments, policy.used_keys)
-            for each in (summaries, [baseline.pooled], baseline.windows)
+        self.pooled = MetricSeries.of([baseline.pooled], baseline.pooled.segments, policy.used_keys)
+        self.windows, self._baseline_windows = (
+            without_learned_falls(MetricSeries.of(each, baseline.pooled.segments, policy.used_keys), self.pooled)
+            for each in (summaries, baseline.windows)
         )
         self._variance = aligned(baseline.pooled, baseline.variance, policy.used_keys)
         self._budget_per_weight, self._effective_tests = budget_per_weight(policy, baseline), effective_tests(policy)

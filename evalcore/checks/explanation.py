@@ -11,7 +11,7 @@ from evalcore.checks.positives import after_losing_positives
 from evalcore.checks.summary import MetricSeries
 from evalcore.core.calendar import DAY
 from evalcore.core.formatting import counted, figure, percent, place, roughly, title
-from evalcore.core.names import ALL, Segment
+from evalcore.core.names import ALL, FROM_SCORES, Segment
 from evalcore.core.verdict import Finding
 from evalcore.detection import parameters
 from evalcore.metrics.arrays import Floats, Ints, Mask
@@ -223,7 +223,10 @@ class Breach:
         has_cause = self._cause or self._lost_positives
         if not (estimate and estimate.estimate_of) or not self._check.metric.needs_labels or has_cause:
             return None
-        real, estimated = (self._before_and_now(name) for name in (estimate.estimate_of, estimate.name))
+        names = estimate.estimate_of, estimate.name + FROM_SCORES, estimate.name
+        real, from_scores, estimated = map(self._before_and_now, names)
+        # Earlier releases stored only the estimate, which was then by the scores alone.
+        estimated = np.where(np.isnan(from_scores), estimated, from_scores)
         fall, estimated_fall = real[0] - real[1], estimated[0] - estimated[1]
         if not fall > parameters.MIN_EXPLAINED_FALL or np.isnan(estimated_fall):
             return None

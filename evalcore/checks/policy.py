@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import DAY, WEEK, YEAR, Calendar
 from evalcore.core.errors import InputError, nearest
-from evalcore.core.names import ALL, CHALLENGER
+from evalcore.core.names import ALL, CHALLENGER, FROM_SCORES
 from evalcore.detection import parameters
 from evalcore.detection.reference import ChangeTest
 from evalcore.detection.variance_functions import AucVariance, BestAtZero, Binomial, Divergence, for_range
@@ -107,6 +107,7 @@ def make_policy(monitor: Monitor, metric_catalogue: MetricTable) -> AlertPolicy:
         key for check in checks for part in (check, check.auxiliary, check.estimate_error) if part for key in part.keys
     }
     read = {*_QUOTED_METRICS, *kind.impact_units, *monitor.limits, *(check.metric.estimate_of for check in checks)}
+    read |= {check.metric.name + FROM_SCORES for check in checks}
     used_keys = [key for key in kept if key in used or key[0] in read]
     return AlertPolicy(monitor, monitor.calendar, checks, metrics, kept, used_keys)
 

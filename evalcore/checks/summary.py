@@ -66,6 +66,22 @@ StoredKeys = Annotated[list[MetricKey], PlainValidator(_load_keys), PlainSeriali
 
 
 @dataclass(frozen=True)
+class Recalibration:
+    """What a window's estimates learned from earlier labels, and what its own labels teach later ones.
+
+    The arrays are residuals (see `metrics/recalibration.py`), shaped (value or variance, segment, column, component).
+    """
+
+    baseline_id: str
+    """Of the calibration that they are residuals from."""
+    expected: StoredArray
+    observed: StoredArray | None = None
+    """None until the window's labels are in."""
+    known_at: int | None = None
+    """The instant from which the labels behind `observed` were known."""
+
+
+@dataclass(frozen=True)
 class WindowSummary:
     """All that is needed to judge a window again without its rows."""
 
@@ -85,6 +101,7 @@ class WindowSummary:
     """Words for a check's detail, such as the labels that were outside the classes."""
     features: dict[str, FeatureCounts] = field(default_factory=dict)
     """A baseline's windows have only those that are watched."""
+    recalibration: Recalibration | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ CHAMPION, CHALLENGER = "", "challenger_"
 """What the names of each model's columns and metrics start with."""
 ESTIMATED = "estimated_"
 """What the name of a metric starts with where it is estimated without labels."""
+FROM_SCORES = "_from_scores"
+"""What the name of such an estimate ends with where it is by the baseline's calibration alone."""
 
 WindowStatus = Literal["final", "provisional", "no_data", "blocked"]
 CheckStatus = Literal["ok", "breach", "unknown"]

@@ -33,7 +33,7 @@ class WindowHistory:
     past_lag: LabelLag | None = field(repr=False)
     """How soon labels have come, if this batch is the one to learn that from their times."""
     replaced: dict[int, WindowSummary] = field(default_factory=dict, repr=False)
-    """The stored windows whose features a new read must not fall short of."""
+    """The stored windows that new reads replace."""
 
 
 def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
@@ -48,7 +48,7 @@ def load_history(job: Job, batch: Batch, pulled: PullResult) -> WindowHistory:
         for index, task in enumerate(batch.windows)
         if index not in pulled.reads or pulled.reads[index].is_poorer
     }
-    reread = {index: batch.windows[index].span for index in pulled.features if batch.windows[index].stored}
+    reread = {index: batch.windows[index].span for index in pulled.reads.keys() - own if batch.windows[index].stored}
     start, until = (
         earlier[0][0] if earlier else batch.edges[0],
         max([batch.edges[0], *[end for _, end in (own | reread).values()]]),

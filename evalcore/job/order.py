@@ -125,7 +125,7 @@ class Runner:
     def _check(self, job: Job, batch: "Batch", pulled: "PullResult") -> "CheckedBatch":
         history = self.steps.load_history(job, batch, pulled)
         quality = self.steps.check_data(job, batch, pulled, history)
-        measured = self.steps.compute_metrics(job, batch, pulled)
+        measured = self.steps.compute_metrics(job, batch, pulled, quality, history)
         checked: CheckedBatch = self.steps.compare_with_baseline(job, batch, measured, quality, history)
         return checked
 

@@ -104,7 +104,8 @@ def scan_windows(
     for is_scanned, alike in groupby(enumerate(tasks), lambda each: each[1].scan):
         if is_scanned:
             indices, neighbours = zip(*alike, strict=True)
-            scan_range = replace(dedup_mode, edges=window_edges(neighbours))
+            has_estimates = any(reference.knots for reference in context.score_references)
+            scan_range = replace(dedup_mode, edges=window_edges(neighbours), with_label_ages=has_estimates)
             rows, fingerprint = sum(task.rows for task in neighbours), any(task.fingerprint for task in neighbours)
             found = scan(sources, scan_range, context.classes, rows, fingerprint)
             scans.append((indices[0], found))

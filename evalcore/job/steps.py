@@ -117,11 +117,22 @@ def check_data(job: Job, batch: "Batch", pulled: "PullResult", history: "WindowH
 
 
 @_step
-def compute_metrics(job: Job, batch: "Batch", pulled: "PullResult") -> "MeasuredBatch":
-    """Compute every metric and its interval."""
+def compute_metrics(
+    job: Job,
+    batch: "Batch",
+    pulled: "PullResult",
+    quality: "DataQuality | None" = None,
+    history: "WindowHistory | None" = None,
+) -> "MeasuredBatch":
+    """Compute every metric and its interval.
+
+    The estimates learn from the labels of earlier windows whose data is sound. Without `quality` or `history`, those
+    steps are done first.
+    """
     from evalcore.job.compute_metrics import compute_metrics
 
-    return compute_metrics(batch, pulled)
+    history = history or load_history(job, batch, pulled)
+    return compute_metrics(batch, pulled, quality or check_data(job, batch, pulled, history), history, job.now)
 
 
 @_step

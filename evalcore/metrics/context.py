@@ -13,3 +13,6 @@ class MetricContext:
     score_references: tuple[ScoreReference, ...] = ()
     """The baseline's reference for each score column."""
     costs: Mapping[str, float] | None = None
+    n_label_ages: int = 1
+    """How many values of `Entries.label_age` lie within `label_delay`."""
+    missing_is_negative: bool = False

@@ -38,6 +38,8 @@ class Entries:
     """The sum of the rows' squared weights, which gives the effective sample size."""
     terms: dict[str, Floats] | None = None
     """Each entry's mean of the analyzers' row terms, where the warehouse has computed them."""
+    label_age: Array | None = None
+    """When each entry's labels had come, as an index into `core.label_ages`, if their times were read."""
 
     def sum_by_square(self, term: Array | None) -> Floats:
         return self.groups.sum(self.square if term is None else weighted(term, self.square))

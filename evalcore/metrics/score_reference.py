@@ -1,6 +1,6 @@
 """The distribution and the calibration of one score column in the baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
@@ -15,6 +15,7 @@ _DECILES = np.arange(1, DRIFT_BINS) / DRIFT_BINS
 # Dense at the top, where a rare class lives.
 _FINE_LEVELS = np.concatenate([_DECILES, np.arange(1, 72, 2) / 80, 1 - np.geomspace(0.1, 2e-4, 40)[1:]])
 _KNOT_LEVELS = np.union1d(np.arange(1, 200) / 200, _FINE_LEVELS)
+_MOST_ERROR_KNOTS = 50
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,16 @@ class ScoreReference:
     knots: list[float]
     probabilities: Annotated[list[float], Field(validation_alias=AliasChoices("probabilities", "chances"))]
     """The probability of the class at each score in `knots`. Both are empty where the labels could not tell."""
+    errors: list[float] = field(default_factory=list)
+    """For a regression, in place of `probabilities`: the mean absolute error at each prediction in `knots`."""
+    dispersion: float = 0.0
+    """The variance of one row's absolute error, over the square of its mean."""
 
     def calibrated_probability(self, score: Floats) -> Floats:
         return np.interp(score, self.knots, self.probabilities)
+
+    def expected_error(self, prediction: Floats) -> Floats:
+        return np.interp(prediction, self.knots, self.errors) if self.errors else np.full(len(prediction), np.nan)
 
 
 def fit_score_reference(entries: Entries, positive: int | None) -> ScoreReference:
@@ -63,6 +71,33 @@ def fit_score_reference(entries: Entries, positive: int | None) -> ScoreReferenc
     if score[0] >= 0 and score[-1] <= 1 and _already_calibrated(sums * (actual != ABSENT).sum() / known.sum()):
         return ScoreReference(deciles, edges, [0.0, 1.0], [0.0, 1.0])
     return ScoreReference(deciles, edges, *_centred_isotonic(*sums))
+
+
+def with_error_curve(reference: ScoreReference, labelled: Entries, error: Floats, squared: Floats) -> ScoreReference:
+    """Add a regression's mean absolute error as a function of its prediction, by lines through the means of bins.
+
+    `error` and `squared` are each entry's mean absolute and squared error. The bins have equal weight, and their
+    number grows as the cube root of the rows.
+    """
+    weight = np.ones(len(error)) if labelled.weight is None else labelled.weight
+    if not weight.sum():
+        return reference
+    order = labelled.predicted.argsort()
+    prediction, weight, error, squared = (part[order] for part in (labelled.predicted, weight, error, squared))
+    count, cumulative = min(round(np.cbrt(labelled.sums().n_effective[0])), _MOST_ERROR_KNOTS), weight.cumsum()
+    edges = prediction[cumulative.searchsorted(np.arange(1, count) / count * cumulative[-1])]
+    bins = Groups(np.unique([0, *prediction.searchsorted(edges, "right"), len(prediction)]))
+    sums = np.array([bins.sum(weight * part) for part in (1, prediction, error)])
+    knots, errors = sums[1:, sums[0] > 0] / sums[0, sums[0] > 0]
+    expected = np.interp(prediction, knots, errors)
+    if not (total := weight @ expected):
+        return replace(reference, knots=knots.tolist(), errors=errors.tolist())
+    scale = weight @ error / total  # the lines miss the baseline's own MAE a little where the errors curve
+    expected *= scale
+    dispersion = weight @ (squared - 2 * error * expected + expected**2) / (weight @ expected**2)
+    return replace(
+        reference, knots=knots.tolist(), errors=(errors * scale).tolist(), dispersion=max(float(dispersion), 0)
+    )
 
 
 def _already_calibrated(sums: Floats) -> bool:

@@ -120,10 +120,15 @@ class MetricTableBuilder:
             self.add(metric, metric.measure(state), class_labels)
 
     def add(
-        self, metric: Metric[Any], estimate: Estimate, class_labels: Sequence[str] = (ALL,), average: str | None = None
+        self,
+        metric: Metric[Any],
+        estimate: Estimate,
+        class_labels: Sequence[str] = (ALL,),
+        average: str | None = None,
+        suffix: str = "",
     ) -> None:
         """Add an estimate whose arrays are shaped (group, class), or (group,) for a single class label."""
-        name = self.prefix + metric.name + (f"_{average}" if average else "")
+        name = self.prefix + metric.name + (f"_{average}" if average else "") + suffix
         block = MetricDescription(name, class_labels, metric, average=average, **self.fields)
         self._added.append((block, estimate, self._group_reason))
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from evalcore.analyzers.base import Row, analyzers_for
 from evalcore.core.names import OTHER
-from evalcore.warehouse.canonical_select import CanonicalSelect
+from evalcore.warehouse.canonical_select import LABEL_AGE, CanonicalSelect
 from evalcore.warehouse.cells import GroupedRows, as_floats, counted_cells
 from evalcore.warehouse.decoder import TERM
 from evalcore.warehouse.dialects.base import Sql, number
@@ -24,8 +24,8 @@ _NEAREST_TO_CERTAIN = 1e-15
 class Binner:
     """Reads each column's range once, and then fetches the window's rows as counts per bin."""
 
-    def __init__(self, session: Session, selection: CanonicalSelect) -> None:
-        self._session, self._selection = session, selection
+    def __init__(self, session: Session, selection: CanonicalSelect, n_label_ages: int) -> None:
+        self._session, self._selection, self._n_label_ages = session, selection, n_label_ages
         numbers = selection.numbers
         self.columns = [name for name in numbers if name not in ("actual", "weight")]
         """The scores or, for a regression, the predictions."""
@@ -68,6 +68,9 @@ class Binner:
         if regression:
             keys["labelled"] = sa.case((selection.numbers["actual"].is_(None), 0), else_=1)
         parts: dict[str, Sql] = {"weight": sa.case((weight >= 0, weight)), **selection.sums}
+        if LABEL_AGE in keys:  # as a key it would multiply the cells, so each cell gets that of its last label
+            parts[LABEL_AGE] = keys.pop(LABEL_AGE)
+            keys["too_late"] = sa.case((parts[LABEL_AGE] >= self._n_label_ages, 1), else_=0)
         if name:
             keys["bin"] = sa.type_coerce(self._bin(name, BINS if segment is None else SEGMENT_BINS), sa.Integer)
             parts["binned"] = selection.numbers[name]
@@ -88,6 +91,8 @@ class Binner:
                     sums[TERM + analyzer.term_prefix + term] = _divide(sa.func.sum(value * rows.weight), sums["weight"])
         if regression:
             sums["actual"] = sa.func.avg(rows.actual)
+        if LABEL_AGE in parts:
+            sums[LABEL_AGE] = sa.func.max(rows[LABEL_AGE])
         sums |= {key: sa.func.sum(rows[key]) for key in selection.sums}
         cells = counted_cells(
             self._session, {key: rows[key] for key in keys}, {key: rows[key] for key in segments}, sums

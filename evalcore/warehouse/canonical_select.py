@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from evalcore.config.kinds import KindName
 from evalcore.config.sources import Output
 from evalcore.core.class_labels import normalize_label
+from evalcore.core.label_ages import EXACT_AGES, label_ages, with_later_edges
 from evalcore.core.names import CHALLENGER, CHAMPION
 from evalcore.warehouse.casts import ColumnCasts
 from evalcore.warehouse.dialects.base import Dialect, Select, Sql, number
@@ -15,6 +16,8 @@ from evalcore.warehouse.labels import LabelSource
 from evalcore.warehouse.resolved_sources import ResolvedSources, prediction_columns
 
 _MOST_TIE_BREAKERS = 6
+LABEL_AGE = "label_age"
+"""The key that says when a row's label came, as an index into `label_ages`. One past the last is too late."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class ScanRange:
     repeated_labels: bool = True
     ids: tuple[int, int] | None = None
     """The lowest and highest id of the rows, if ids are serial. That spares reading most of a labels table."""
+    with_label_ages: bool = False
+    """Whether to read when each label came, where labels have a time."""
 
     @property
     def windows(self) -> int:
@@ -103,8 +108,16 @@ class SelectBuilder:
         select = sa.select(*[column for name, column in rows.c.items() if name not in ("join_id", "in_range")])
         if self.labels:
             grouped = self._range.repeated_labels or not self._dialect.hash_joins
-            labels = self.labels.latest(self.in_range()) if grouped else self.labels.as_logged()
-            select = select.add_columns(*[column for name, column in labels.c.items() if name != "join_id"])
+            calendar, edges = self._monitor.calendar, list[int]()
+            ages = label_ages(calendar, self._monitor.delay)
+            if self._range.with_label_ages and self._sources.label_time_column:
+                edges = with_later_edges(calendar, self._range.edges, ages[-1])
+            labels = self.labels.latest(self.in_range(), edges) if grouped else self.labels.as_logged(edges)
+            select = select.add_columns(
+                *[each for name, each in labels.c.items() if name not in ("join_id", "given_in")]
+            )
+            if edges:
+                select = select.add_columns(_age_index(labels.c.given_in - rows.c.window_index, ages).label(LABEL_AGE))
             select = select.select_from(rows.outerjoin(labels, rows.c.join_id == labels.c.join_id))
         return (select.where(rows.c.in_range == 1) if "in_range" in rows.c else select).subquery("canonical")
 
@@ -169,3 +182,11 @@ class SelectBuilder:
             places = [(score, index) for index, score in enumerate(scores)]
             columns["code"] = sa.case((complete, sa.case(*places, value=self._dialect.greatest(scores))), else_=-1)
         return {prefix + name: column for name, column in columns.items()}
+
+
+def _age_index(age: Sql, ages: Sequence[int]) -> Sql:
+    """Write the index of the first of `ages` that is at least `age`. A label with no time is taken to have the last."""
+    exact = min(EXACT_AGES, ages[-1])
+    rounded = [(age <= each, index) for index, each in enumerate(ages) if each > exact]
+    branches = [(age.is_(None), len(ages) - 1), (age < 0, 0), (age <= exact, age), *rounded]
+    return sa.type_coerce(sa.case(*branches, else_=len(ages)), sa.Integer)

@@ -11,6 +11,7 @@ from evalcore.core.class_labels import normalize_label
 from evalcore.core.names import CHALLENGER, CHAMPION, LEFT_OUT, ROW_COUNTS
 from evalcore.metrics.arrays import Array, Floats, Groups, Ints, Mask
 from evalcore.metrics.sample import ABSENT, Entries, Sample
+from evalcore.warehouse.canonical_select import LABEL_AGE
 from evalcore.warehouse.cells import GroupedRows, as_floats
 
 _UNKNOWN = -2
@@ -73,9 +74,8 @@ class DecodedRows:
         columns = self.columns
         rows, weight, square = map(columns.get, ("rows", "weight", "square"))
         terms = {name.removeprefix(TERM): column for name, column in columns.items() if name.startswith(TERM)}
-        outcomes = Entries(
-            self.groups, columns["actual"], columns[f"{prefix}predicted"], None, rows, weight, square, terms or None
-        )
+        actual, predicted, age = columns["actual"], columns[f"{prefix}predicted"], columns.get(LABEL_AGE)
+        outcomes = Entries(self.groups, actual, predicted, None, rows, weight, square, terms or None, age)
         scores = [column for name, column in columns.items() if name.startswith(f"{prefix}score_")]
         return Sample(outcomes, tuple(replace(outcomes, score=score) for score in scores))
 
@@ -119,6 +119,10 @@ class Decoder:
             for name, values in cells.values.items()
             if not name.startswith(("segment_", "checksum"))
         }
+        if LABEL_AGE in columns:
+            columns[LABEL_AGE] = columns[LABEL_AGE].astype(np.int8)
+        elif LABEL_AGE in cells.keys.column_names:
+            columns[LABEL_AGE] = self._each_entry(self._key(LABEL_AGE).astype(np.int8))
         conflict = self._key("conflict") > 0
         replaced = self._key("replaced") > 0
         flags = self._each_entry(conflict * _BIT["n_conflicting_labels"] | replaced * _BIT["n_duplicates"])

@@ -1,6 +1,7 @@
 """Prepare the labels in a source of their own for the join with the predictions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -44,14 +45,30 @@ class LabelSource:
         wanted = self._sources.predictions.select(self.prediction_key).where(*predictions)
         return self.select(*columns).where(self.key.in_(wanted.correlate(None)))
 
-    def as_logged(self) -> sa.Subquery:
-        """Select `join_id` and `actual` as they are, which is right only if no id has two labels."""
-        return self.select(self.key.label("join_id"), self.actual.label("actual")).subquery()
+    def _given_in(self, edges: Sequence[int]) -> list[sa.Label[Any]]:
+        """Write the column `given_in`, if there are edges: the index of the window in which the label was given.
 
-    def latest(self, predictions: Sequence[Sql]) -> sa.Subquery:
+        An earlier label counts in the first window, and a later one in the window after the last.
+        """
+        time_column = self._sources.label_time_column
+        if not (time_column and edges):
+            return []
+        index = sa.case(
+            (time_column.before(edges[0]), 0),
+            (time_column.before(edges[-1]), time_column.window_index(edges)),
+            (time_column.time.is_not(None), len(edges) - 1),
+        )
+        return [index.label("given_in")]
+
+    def as_logged(self, edges: Sequence[int] = ()) -> sa.Subquery:
+        """Select `join_id` and `actual` as they are, which is right only if no id has two labels."""
+        return self.select(self.key.label("join_id"), self.actual.label("actual"), *self._given_in(edges)).subquery()
+
+    def latest(self, predictions: Sequence[Sql], edges: Sequence[int] = ()) -> sa.Subquery:
         """Select a row for each `join_id`: its latest label as `actual`, and `conflict` if the latest disagree."""
         time_column = self._sources.label_time_column
         columns = [self.key.label("join_id"), self.actual.label("actual"), self._comparable.label("normalized")]
+        columns += self._given_in(edges)
         if time_column:
             newest_first = sa.func.coalesce(time_column.seconds, number(_BEFORE_ANY_TIME)).desc()
             columns.append(sa.func.rank().over(partition_by=self.key, order_by=newest_first).label("place"))
@@ -59,4 +76,6 @@ class LabelSource:
         actual = self._dialect.as_text(found.actual) if self._sources.monitor.model_kind.has_classes else found.actual
         conflict = sa.case((sa.func.min(found.normalized) == sa.func.max(found.normalized), 0), else_=1)
         latest = sa.select(found.join_id, sa.func.min(actual).label("actual"), conflict.label("conflict"))
+        if "given_in" in found:
+            latest = latest.add_columns(sa.func.max(found.given_in).label("given_in"))
         return (latest.where(found.place == 1) if time_column else latest).group_by(found.join_id).subquery()

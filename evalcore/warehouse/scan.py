@@ -10,6 +10,7 @@ import numpy as np
 
 from evalcore.config.monitor import Monitor
 from evalcore.core.errors import EvalcoreError
+from evalcore.core.label_ages import label_ages
 from evalcore.core.names import ALL, CHALLENGER, CHAMPION, Segment
 from evalcore.metrics.arrays import Floats, Ints, Mask
 from evalcore.metrics.sample import Entries, Sample
@@ -140,7 +141,8 @@ def _binned_scan(
 
     Also returns each statement's cells, with only the values that fingerprints need.
     """
-    binner, chunks, reads, lossless = Binner(session, selection), [], list[GroupedRows](), True
+    binner = Binner(session, selection, len(label_ages(monitor.calendar, monitor.delay)))
+    chunks, reads, lossless = [], list[GroupedRows](), True
     for column, key in [(ALL, ""), *zip(monitor.segments, selection.segments, strict=True)]:
         segment, by_score = binner.capped(selection.segments[key]) if key else None, {}
         for name in binner.columns or [""]:

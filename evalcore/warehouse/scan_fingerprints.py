@@ -5,13 +5,14 @@ along, and the fingerprint query is run here, by DuckDB, on what was fetched.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
 from evalcore.core.names import OTHER
-from evalcore.warehouse.canonical_select import CanonicalSelect
+from evalcore.warehouse.canonical_select import LABEL_AGE, CanonicalSelect
 from evalcore.warehouse.cells import GroupedRows
 from evalcore.warehouse.dialects.base import named
 from evalcore.warehouse.fingerprints import (
@@ -34,6 +35,7 @@ def scan_fingerprints(
     A binned scan has several such reads, and pools rare segment values in its own way. There, and wherever values
     were pooled, the warehouse is asked as well, and a window that any read disagrees on gets None.
     """
+    selection = replace(selection, keys={name: key for name, key in selection.keys.items() if name != LABEL_AGE})
     totals, unsure = [], set()
     for segment in segment_names(selection):
         scanned = [_scanned_totals(cells, list(selection.keys), segment) for cells in reads]

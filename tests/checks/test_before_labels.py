@@ -89,10 +89,14 @@ def test_an_estimate_with_a_bad_record_is_distrusted_and_resolves_nothing(worksp
     add_with_late_labels(workspace, logistic(rng, 50, relation=[1.0] * 36 + [0.4] * 14), days=5)
     workspace.run(40)
     assert workspace.statuses("estimated_roc_auc")[-1] == "ok"
-    for day in (43, 46, 50):
-        workspace.run(day)
+    workspace.run(43)
     last = workspace.table("checks", check_name="estimated_roc_auc").iloc[-1]
     assert last.status == "unknown" and "distrusted" in last.detail
+    for day in (46, 50):
+        workspace.run(day)
+    # The estimate has learned the fall, which is no news.
+    assert workspace.metrics().estimated_roc_auc.iloc[-1] < 0.72
+    assert workspace.statuses("estimated_roc_auc")[-1] == "ok"
     [page] = hook.received
     assert "relation to the outcome changed" in page["facts"]["Likely cause"]
 

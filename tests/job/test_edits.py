@@ -73,7 +73,8 @@ def test_an_edit_applies_forward_until_the_printed_command_restates(workspace, o
     assert run(workspace, 20).notes == []
 
     assert call([*shlex.split(outcome.notes[0].partition(": evalcore ")[2]), "--now", day(20)]) == 0
-    assert_same_state(workspace, other)
+    # The windows after the restated ones keep their estimates, for which the old delay dated the earlier labels.
+    assert_same_state(workspace, other, estimates=key != "label_delay")
     assert len(workspace.read("baselines")) == 1
 
 

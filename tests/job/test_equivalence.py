@@ -34,6 +34,9 @@ def test_daily_runs_a_catch_up_and_a_backfill_agree(workspace, other, rng, tmp_p
     assert set(other.table("windows").status) == {"final", "provisional", "no_data", "blocked"}
     assert "limit" in " ".join(other.breaches().check_name)
     assert_same_state(workspace, other)
+    # The later range was estimated without the labels of the earlier one.
+    assert_same_state(backfilled, other, estimates=False)
+    backfill(backfilled, 19, 24, now=24)
     assert_same_state(backfilled, other)
 
 

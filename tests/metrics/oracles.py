@@ -310,4 +310,10 @@ def expected(rows):
         for (name, label), value in estimates(rows, weight, scales).items():
             real = name.removeprefix("estimated_")
             found |= {(name, label): value, (f"{real}_estimate_error", label): value - found[real, label]}
+            found[f"{name}_from_scores", label] = value
+    else:
+        known = ~np.isnan(rows.champion.predicted)
+        errors = np.interp(rows.champion.predicted[known], scales[0].knots, scales[0].errors)
+        estimate = mean(errors, weight[known])
+        found |= overall({"estimated_mae": estimate, "mae_estimate_error": estimate - found["mae", ALL]})
     return found

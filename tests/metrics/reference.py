@@ -40,7 +40,8 @@ NAMES = f"""
 | `roc_auc_ovo` | Hand and Till's mean over pairs of classes. `roc_auc_macro` is one against the rest |
 | `mcnemar_p` with the label `a vs b` | a predicted as b against b as a, for the {MOST_PAIRS} most confused pairs |
 | `challenger_f1` | The challenger's own figure. Its `mcnemar_p` over all classes is the paired test |
-| `estimated_accuracy` | The value to expect from the scores, as calibrated on the baseline. It needs no labels |
+| `estimated_accuracy`, `estimated_mae` | The [value to expect](estimates.md) before the window's labels are in |
+| `estimated_accuracy_from_scores` | The same without what late labels taught, for accuracy and ROC AUC |
 | `accuracy_{ESTIMATE_ERROR.name}` | {ESTIMATE_ERROR.formula} |
 
 The metrics of challenger against champion are stored with the prefix `challenger_`.

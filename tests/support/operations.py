@@ -81,9 +81,9 @@ def column(workspace, name):
     return list(workspace.table("windows")[name])
 
 
-def assert_same_state(ours, theirs):
+def assert_same_state(ours, theirs, estimates=True):
     """The same results, and the same verdicts for incidents to be built on."""
-    assert_same_results(ours, theirs)
+    assert_same_results(ours, theirs, estimates=estimates)
     verdicts = ["window_start", "status", "judged_by", "verdict"]
     left, right = (each.read("ledger").sort_values("window_start", ignore_index=True) for each in (ours, theirs))
     pd.testing.assert_frame_equal(left[verdicts], right[verdicts])

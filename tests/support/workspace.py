@@ -95,13 +95,19 @@ class Workspace:
         return self.table("checks", **{"segment": None, "status": "breach"} | equal)
 
 
-def assert_same_results(ours, theirs, ignoring=("definition", "baseline_id")):
+def assert_same_results(ours, theirs, ignoring=("definition", "baseline_id"), estimates=True):
     """Every per-window table of two workspaces holds the same rows."""
     for name in SHARED_TABLES:
         frames = [each.read(name).drop(columns=list(ignoring), errors="ignore") for each in (ours, theirs)]
+        frames = frames if estimates else list(map(_without_estimates, frames))
         keys = [key for key in frames[0] if key in _KEYS]
         left, right = (frame.sort_values(keys).reset_index(drop=True).replace({None: float("nan")}) for frame in frames)
         pd.testing.assert_frame_equal(left, right, check_dtype=False, rtol=1e-9, atol=1e-12, obj=name)
+
+
+def _without_estimates(rows):
+    names = rows.get("metric", rows.get("check_name"))
+    return rows.drop(columns="estimated", errors="ignore") if names is None else rows[~names.str.contains("estimate")]
 
 
 _KEYS = [

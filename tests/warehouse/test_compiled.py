@@ -5,6 +5,7 @@ DuckDB. No engine is made for a vendor: its client would look for credentials on
 """
 
 import copy
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -62,8 +63,10 @@ def test_every_query(translated, rows, kind, monkeypatch):
     )
     source = Source(translated.url, monitor, now=day(3))
     assert_daily(source.whole(), rows)
-    assert len(set(source.fingerprints())) == 2
-    assert source.scan(fingerprint=True).fingerprints == source.fingerprints()
+    fingerprints = source.fingerprints()
+    assert len(set(fingerprints)) == 2
+    source.scan_range = replace(source.scan_range, with_label_ages=True)
+    assert source.scan(fingerprint=True).fingerprints == fingerprints
     counts = source.ask(lambda *asked: label_times(*asked, source.scan_range.edges, by_class=True))
     assert {each[:2] for each in counts} == {(0, 0), (1, 1)}
     monkeypatch.setattr(scan, "MOST_EXACT_ROWS", 10)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from evalcore.analyzers.confusion import ConfusionAnalyzer
 from evalcore.analyzers.run import compute_metrics, compute_states
 from evalcore.analyzers.score_drift import ScoreDriftAnalyzer
 from evalcore.checks.notes import window_notes
-from evalcore.checks.summary import Baseline, WindowSummary, aligned
+from evalcore.checks.summary import Baseline, Recalibration, WindowSummary, aligned
 from evalcore.config.monitor import Monitor
+from evalcore.core.label_ages import label_ages
 from evalcore.core.names import Segment
 from evalcore.job.aggregation.aggregates import WindowAggregates
+from evalcore.job.aggregation.late_labels import LabelHistory, recalibrate, recalibrate_baseline
 from evalcore.job.aggregation.profiles import profiles
 from evalcore.metrics.arrays import Floats, Groups, take
 from evalcore.metrics.context import MetricContext
@@ -30,6 +32,8 @@ class BatchMetrics:
     table: MetricTable
     baseline_values: Floats
     """The baseline's value for each group's segment, shaped (group, key)."""
+    recalibrations: Mapping[int, Recalibration | None] = field(default_factory=dict)
+    """By each window's index."""
 
 
 def _for_segments(baseline: Baseline, per_segment: Floats, segments: Sequence[Segment]) -> Floats:
@@ -45,17 +49,19 @@ def _histograms(states: States) -> Floats | None:
 
 
 def compute_batch_metrics(
-    aggregates: WindowAggregates, context: MetricContext, baseline: Baseline | None
+    aggregates: WindowAggregates, context: MetricContext, baseline: Baseline | None, labels: LabelHistory | None = None
 ) -> BatchMetrics:
-    """Compute every metric of every group, and look up the baseline's value of each."""
-    histograms = None
+    """Compute every metric of every group, and look up the baseline's value of each. Estimates learn from `labels`."""
+    histograms, recalibrations = None, dict[int, Recalibration]()
+    if baseline and labels:
+        aggregates, recalibrations = recalibrate(aggregates, baseline, labels)
     if baseline and baseline.histograms is not None:
         histograms = _for_segments(baseline, baseline.histograms, aggregates.segments)
     table = aggregates.metrics(context, histograms)
     if baseline is None:
         return BatchMetrics(aggregates, table, np.full(table.value.shape, np.nan))
     values = aligned(baseline.pooled, baseline.pooled.value, table.keys)
-    return BatchMetrics(aggregates, table, _for_segments(baseline, values, aggregates.segments))
+    return BatchMetrics(aggregates, table, _for_segments(baseline, values, aggregates.segments), recalibrations)
 
 
 def add_metrics(
@@ -80,6 +86,7 @@ def add_metrics(
             value=value[groups],
             size=size[groups],
             notes=summary.notes | more,
+            recalibration=measured.recalibrations.get(at),
         )
         for (at, summary), groups, more in zip(profiles.items(), groups_by_window, notes, strict=True)
     }
@@ -88,7 +95,8 @@ def add_metrics(
 def metric_context(
     monitor: Monitor, classes: tuple[str, ...], score_references: tuple[ScoreReference, ...] = ()
 ) -> MetricContext:
-    return MetricContext(classes, score_references, monitor.costs.model_dump() if monitor.costs else None)
+    costs, ages = monitor.costs.model_dump() if monitor.costs else None, label_ages(monitor.calendar, monitor.delay)
+    return MetricContext(classes, score_references, costs, len(ages), monitor.logs_only_positives)
 
 
 def metric_catalogue(monitor: Monitor, classes: tuple[str, ...]) -> MetricTable:
@@ -115,9 +123,11 @@ def pool_baseline(
     """
     period, confusion = monitor.baseline_period, aggregates.states.get(ConfusionAnalyzer)
     histograms, matrix = _histograms(aggregates.states), confusion.rows[0] if confusion else None
+    aggregates, recalibration = recalibrate_baseline(aggregates)
     table = aggregates.metrics(context, histograms)
     profile = profiles(aggregates, edges, math.inf if waited else -math.inf)
-    pooled = add_metrics(profile, BatchMetrics(aggregates, table, table.value), table.keys, context.classes, None)[0]
+    metrics = BatchMetrics(aggregates, table, table.value, {0: recalibration})
+    pooled = add_metrics(profile, metrics, table.keys, context.classes, None)[0]
     pooled = replace(pooled, value=np.where(table.kept, pooled.value, np.nan))
     # Rounded, because sums differ in their last digits with the order in which the rows came.
     totals = [f"{total:.7g}" for total in np.nansum(pooled.value, axis=1)]

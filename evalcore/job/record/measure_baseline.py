@@ -11,6 +11,7 @@ from evalcore.config import identity
 from evalcore.config.sources import BaselineSource
 from evalcore.core.errors import InputError
 from evalcore.job.aggregation.aggregates import pull_as_one, reduce_scans, scan_of_counts
+from evalcore.job.aggregation.late_labels import LabelHistory
 from evalcore.job.aggregation.metric_tables import (
     add_metrics,
     compute_batch_metrics,
@@ -80,7 +81,9 @@ def measure_baseline(
     summaries: list[WindowSummary] = []
     for batch in cut_to_size(windows, sources, sources.monitor, classes):
         aggregates, _ = scan_windows(sources, batch, scan_range, context)
-        metrics = compute_batch_metrics(aggregates, context, baseline)
+        complete = {at: not monitor.awaits_labels(task.end, job.now) for at, task in enumerate(batch)}
+        labels = LabelHistory(monitor, window_edges(batch), complete)
+        metrics = compute_batch_metrics(aggregates, context, baseline, labels)
         without_metrics = profiles(aggregates, window_edges(batch), math.inf)
         summaries += add_metrics(without_metrics, metrics, keys, classes, None).values()
     baseline = replace(baseline, windows=summaries)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from evalcore.checks.policy import AlertPolicy, make_policy
-from evalcore.checks.summary import Baseline
+from evalcore.checks.summary import Baseline, aligned
 from evalcore.config.monitor import Monitor
 from evalcore.core.errors import EvalcoreError, InputError
+from evalcore.core.names import ALL
 from evalcore.job.aggregation.feature_counts import FeatureReader
 from evalcore.job.aggregation.metric_tables import metric_catalogue, metric_context
 from evalcore.job.job import Job
@@ -17,6 +18,7 @@ from evalcore.job.record.monitor_record import MonitorRecord, classes_of, stored
 from evalcore.job.windows.due import BackfillProgress, RunOrigin, WindowSettings, WindowTask, in_batches, window_edges
 from evalcore.job.windows.window_stats import WindowStats
 from evalcore.metrics.context import MetricContext
+from evalcore.metrics.score_reference import ScoreReference
 from evalcore.store.baselines import baseline_content
 from evalcore.store.database import from_json
 from evalcore.warehouse.canonical_select import ScanRange
@@ -117,7 +119,7 @@ def _batches_under(
             raise
         return []  # the policy names a metric that this earlier definition lacks, so the stored verdicts stay
     baseline = _load_baseline(job, settings)
-    context = metric_context(monitor, classes, baseline.score_references if baseline else ())
+    context = metric_context(monitor, classes, _score_references(baseline) if baseline else ())
     definitions = {window.definition for window in record.windows} - {settings.definition}
     comparability = {
         each: Comparability.between(record.definition(each), version, monitor, classes) for each in definitions
@@ -134,6 +136,17 @@ def _batches_under(
         Batch(group, monitor, context, policy, baseline, comparability, sources, mode, progress, feature_reader=reader)
         for group, mode in zip(groups, modes, strict=True)
     ]
+
+
+def _score_references(baseline: Baseline) -> tuple[ScoreReference, ...]:
+    """Earlier releases kept no errors by prediction, so in their baselines every prediction has the overall MAE."""
+    mae, mse = aligned(baseline.pooled, baseline.pooled.value, [("mae", ALL), ("mse", ALL)])[0].tolist()
+    return tuple(
+        replace(each, knots=[0.0], errors=[mae], dispersion=max(mse / mae**2 - 1, 0))
+        if mae > 0 and not each.errors
+        else each
+        for each in baseline.score_references
+    )
 
 
 def _feature_reader(job: Job, sources: ResolvedSources, baseline: Baseline | None) -> FeatureReader:

@@ -1,0 +1,91 @@
+"""Forecasts the level of a noisy series that is usually 0, but can step or drift away from it.
+
+The latest 1, 2, 4 ... 64 values are each pooled, by their precision. A pool is extended for as long as it agrees with
+the values before it, as in Lepski's method, but by the posterior odds of a break in place of a hard test. Each pool's
+mean is shrunk under a spike-and-slab prior, whose spike is at 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from evalcore.metrics.arrays import Floats
+
+MEMORY = 64
+_POOLS = 2 ** np.arange(7)
+_SLAB_SD = 0.3
+"""The usual size of a change. The slab widens to take in a larger one, which gives it heavy tails."""
+_CHANGE_ODDS, _BREAK_ODDS = 0.3, 0.1
+"""The prior odds that a pool's level is not 0, and that it is not the level of the values before it."""
+_MEDIAN_CHI_SQUARE = 0.455
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """Values, and the variances of their errors. Where nothing is known both are NaN."""
+
+    value: Floats
+    variance: Floats
+
+
+def forecast(past: Uncertain) -> Uncertain:
+    """Predict the next value of each series. The last axis has MEMORY values, the latest first.
+
+    The forecast is exactly 0 unless a change is more likely than not. Its variance is that of the next value's true
+    level, without that value's own sampling error.
+    """
+    between = _between_variance(past)
+    known = np.isfinite(past.value + past.variance)
+    precision = np.where(known, 1 / (past.variance + between[..., None]), 0)
+    # Each stretch holds the values that one pool has beyond the last.
+    stretch_precision, stretch_total = (
+        np.add.reduceat(part, _POOLS // 2, axis=-1) for part in (precision, np.where(known, precision * past.value, 0))
+    )
+    pool_precision = stretch_precision.cumsum(-1)
+    pools = Uncertain(stretch_total.cumsum(-1) / pool_precision, 1 / pool_precision)
+    steps = Uncertain(
+        pools.value[..., :-1] - (stretch_total / stretch_precision)[..., 1:],
+        pools.variance[..., :-1] + 1 / stretch_precision[..., 1:],
+    )
+    breaks, certain = _posterior(steps, _BREAK_ODDS)[0], np.ones_like(between)[..., None]
+    reached = np.concatenate([certain, (1 - breaks).cumprod(-1)], -1)
+    weight = reached * np.concatenate([breaks, certain], -1)
+    level = _mixture(pools, weight)
+    return Uncertain(level.value, level.variance + between)
+
+
+def shrink(observed: Uncertain) -> Uncertain:
+    """Estimate the level behind a single value, under the same prior."""
+    return _mixture(Uncertain(observed.value[..., None], observed.variance[..., None]), np.ones(1))
+
+
+def _mixture(pools: Uncertain, weight: Floats) -> Uncertain:
+    """Return the posterior of a level that is each pool's with the probability `weight`."""
+    changed, kept = _posterior(pools, _CHANGE_ODDS)
+    share, mean = weight * changed, kept * np.nan_to_num(pools.value)
+    level = np.where(share.sum(-1) > 0.5, (share * mean).sum(-1), 0)
+    square = (share * (mean * mean + np.where(changed > 0, kept * pools.variance, 0))).sum(-1)
+    return Uncertain(level, np.maximum(square - 2 * level * (share * mean).sum(-1) + level * level, 0))
+
+
+def _posterior(observed: Uncertain, odds: float) -> tuple[Floats, Floats]:
+    """Return the probability that a true value is not 0, and the part of the observed one to keep if so."""
+    square, variance = observed.value**2, observed.variance
+    slab = _SLAB_SD**2 + square
+    kept = slab / (slab + variance)
+    log_bayes_factor = (kept * square / variance - np.log1p(slab / variance)) / 2
+    return np.nan_to_num(expit(np.log(odds) + log_bayes_factor)), np.nan_to_num(kept)
+
+
+def _between_variance(past: Uncertain) -> Floats:
+    """Estimate how much the true level varies from one value to the next, by the median of the steps between them.
+
+    A median, so that neither a lasting change nor a few wild values count as the usual variation.
+    """
+    excess = np.diff(past.value) ** 2 / _MEDIAN_CHI_SQUARE - past.variance[..., 1:] - past.variance[..., :-1]
+    excess.sort()  # NaN goes last
+    count = np.isfinite(excess).sum(-1, keepdims=True)
+    middle = np.take_along_axis(excess, np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], -1), -1)
+    between: Floats = np.fmax(middle.mean(-1) / 2, 0)
+    return between
