@@ -55,6 +55,11 @@ class CanonicalSelect:
     extra: dict[str, Sql] = field(default_factory=dict)
     """Any other expressions on the predictions that were asked for, by the names that they were given."""
 
+    @property
+    def not_replaced(self) -> list[Sql]:
+        """The condition for rows that no later one replaces, if the range is deduplicated."""
+        return [self.keys["replaced"] == 0] if "replaced" in self.keys else []
+
 
 class SelectBuilder:
     """Writes the canonical SELECT for a range, and the parts of it that smaller queries need."""

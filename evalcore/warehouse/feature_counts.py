@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from evalcore.core.logs import get_logger
-from evalcore.warehouse.canonical_select import ScanRange, SelectBuilder
+from evalcore.warehouse.canonical_select import CanonicalSelect, ScanRange, SelectBuilder
 from evalcore.warehouse.dialects.base import Select, Sql, number
 from evalcore.warehouse.resolved_sources import ResolvedSources
 from evalcore.warehouse.session import Session
@@ -122,14 +122,14 @@ class FeatureCounter:
         codes = {name: each.codes_by_bound() for name, each in bins.items()}
 
         def select(names: Sequence[str]) -> Select:
-            keys, values = self._columns(names, as_numbers=True)
+            selection, values = self._columns(names, as_numbers=True)
             columns = [
                 column
                 for name, value in zip(names, values, strict=True)
                 for column in (histogram(value, list(codes[name])[:-1]), *_total_and_extremes(value))
             ]
-            grouped = sa.select(keys["window_index"], sa.func.count(), *columns).group_by(keys["window_index"])
-            return grouped.where(keys["replaced"] == 0) if "replaced" in keys else grouped
+            window = selection.keys["window_index"]
+            return sa.select(window, sa.func.count(), *columns).where(*selection.not_replaced).group_by(window)
 
         for some, rows in self._results(list(bins), FEATURES_AT_ONCE, select):
             for at, name in enumerate(some):
@@ -198,10 +198,10 @@ class FeatureCounter:
         """For each window, some numbers of which one changes with any value of these features."""
 
         def select(names: Sequence[str]) -> Select:
-            keys, values = self._columns(names, as_numbers=False)
-            hashed = self.session.dialect.hash(values)
+            selection, values = self._columns(names, as_numbers=False)
+            window, hashed = selection.keys["window_index"], self.session.dialect.hash(values)
             sums = [sa.func.count(value) for value in values] if hashed is None else [sa.func.sum(hashed)]
-            return sa.select(keys["window_index"], *sums).group_by(keys["window_index"])
+            return sa.select(window, *sums).group_by(window)
 
         found: list[list[int]] = [[] for _ in range(self.scan_range.windows)]
         for _, rows in self._results(names, FEATURES_AT_ONCE, select):
@@ -209,8 +209,8 @@ class FeatureCounter:
                 found[int(window)] += map(int, sums)
         return found
 
-    def _columns(self, names: Sequence[str], as_numbers: bool) -> tuple[Mapping[str, Sql], list[Sql]]:
-        """The canonical SELECT's keys and these features. No label is needed, so none is joined."""
+    def _columns(self, names: Sequence[str], as_numbers: bool) -> tuple[CanonicalSelect, list[Sql]]:
+        """The canonical SELECT, and these features' values in it. No label is needed, so none is joined."""
         sources = replace(self.sources, labels=None, features={name: self.sources.features[name] for name in names})
         builder = SelectBuilder(sources, self.session.dialect, self.scan_range)
         selection, values = builder.select(features=names), []
@@ -218,17 +218,17 @@ class FeatureCounter:
             if self.sources.features[name] == "categorical":
                 value = sa.case((value != "", number(1) if as_numbers else value))
             values.append(value)
-        return selection.keys, values
+        return selection, values
 
-    def _long(self, keys: Mapping[str, Sql], value: Sequence[Sql], **others: Sequence[Sql]) -> sa.Subquery:
+    def _long(self, selection: CanonicalSelect, value: Sequence[Sql], **others: Sequence[Sql]) -> sa.Subquery:
         """A row for each feature of each row that no duplicate replaces."""
         numbers = sa.union_all(*[sa.select(sa.literal(at).label("feature")) for at in range(len(value))]).subquery()
         picked = [
             sa.case(*[(numbers.c.feature == at, each) for at, each in enumerate(columns)]).label(name)
             for name, columns in {"value": value, **others}.items()
         ]
-        select = sa.select(keys["window_index"], numbers.c.feature, *picked)
-        return (select.where(keys["replaced"] == 0) if "replaced" in keys else select).subquery()
+        select = sa.select(selection.keys["window_index"], numbers.c.feature, *picked)
+        return select.where(*selection.not_replaced).subquery()
 
     def _tallies(
         self, names: Sequence[str], at_once: int, select: Callable[[Sequence[str]], Select], add: Callable[..., None]
@@ -257,9 +257,10 @@ class FeatureCounter:
                 if error.connection_invalidated or (len(some) == 1 and not _is_data_or_type_error(error)):
                     raise
                 if len(some) == 1:  # this fails too if the fault is in the source, such as a half-written file
-                    keys, _ = self._columns((), as_numbers=True)
-                    self.session.rows(sa.select(sa.func.max(self._long(keys, [number(1)]).c.window_index)))
-                _log.info("cannot read %s", ", ".join(some), exc_info=True)
+                    selection, _ = self._columns((), as_numbers=True)
+                    self.session.rows(sa.select(sa.func.max(self._long(selection, [number(1)]).c.window_index)))
+                # The error's own text may quote the value of one row.
+                _log.info("cannot read %s: %s", ", ".join(some), type(error.orig).__name__)
                 yield from self._results(some, 1, select) if len(some) > 1 else [(some, None)]
             else:
                 yield some, rows

@@ -97,11 +97,6 @@ def _row_hash(sources: ResolvedSources, dialect: Dialect, features: Sequence[str
     return dialect.hash([sources.predictions[name] for name in names if name][:_MOST_HASHED_COLUMNS])
 
 
-def _kept(selection: CanonicalSelect) -> list[Sql]:
-    """The condition for rows that no later one replaces."""
-    return [selection.keys["replaced"] == 0] if "replaced" in selection.keys else []
-
-
 def _count(
     session: Session, sources: ResolvedSources, scan_range: ScanRange, row_hash: Sql | None, most_rows: int
 ) -> tuple[int, bool]:
@@ -109,7 +104,7 @@ def _count(
     dialect, id_column = session.dialect, sources.monitor.predictions.id
     builder = SelectBuilder(replace(sources, labels=None), dialect, scan_range)
     selection = builder.select()
-    [(total,)] = session.rows(sa.select(sa.func.count(selection.keys["window_index"])).where(*_kept(selection)))
+    [(total,)] = session.rows(sa.select(sa.func.count(selection.keys["window_index"])).where(*selection.not_replaced))
     if total <= most_rows or row_hash is None:
         return int(total), row_hash is None
     without_id = [ColumnCasts(sources.predictions, dialect, False).identifier(id_column).is_(None)] if id_column else []
@@ -126,7 +121,7 @@ def _drawn(dialect: Dialect, selection: CanonicalSelect, share: float, needs_num
     }
     columns |= selection.numbers | selection.extra
     row_hash = columns.pop("row_hash", None)
-    select = sa.select(*[column.label(name) for name, column in columns.items()]).where(*_kept(selection))
+    select = sa.select(*[column.label(name) for name, column in columns.items()]).where(*selection.not_replaced)
     if share >= 1:
         return select
     if row_hash is not None and not needs_numbering:

@@ -1,5 +1,6 @@
 """Every warehouse counts features as pandas does."""
 
+import logging
 from collections import Counter
 
 import numpy as np
@@ -79,13 +80,15 @@ def test_a_column_of_ids_is_fetched_only_in_part_and_counted_whole(load, source,
     assert (counts.counts, counts.outside, counts.commonest_unseen) == ([20, 40], 40, None)
 
 
-def test_a_feature_that_the_warehouse_fails_on_leaves_the_others(warehouse, load, source, rows):
+def test_a_feature_that_the_warehouse_fails_on_leaves_the_others(warehouse, load, source, rows, caplog):
+    caplog.set_level(logging.INFO, "evalcore")
     if warehouse.name not in ("duckdb", "postgresql"):
         pytest.skip("its casts do not fail")
     query = f"SELECT ts, score, pred, label, CAST(x AS INTEGER) AS x FROM {load(rows.assign(x='oops'))}"
     opened = source(None, {"query": query}, features=["x", "score"])
     found = FeatureReader(with_features(opened.sources), {}).count(opened.scan_range, [60, 60])[0]
     assert (found["x"].problem, found["x"].missing) == (FAILED, 60)
+    assert "cannot read x" in caplog.text and "oops" not in caplog.text
     assert found["score"].mean == pytest.approx(rows.score[:60].mean(), abs=0.005)
 
 
