@@ -116,7 +116,7 @@ def _check_metric_names(report: CheckReport, monitor: Monitor, classes: tuple[st
 
 def _check_expectations(report: CheckReport, monitor: Monitor, summary: WindowSummary | None) -> None:
     """Run the user's expectations on a window's profile: each alone, and then the valid ones together."""
-    from evalcore.quality.suite import validate  # Great Expectations takes seconds to import
+    from evalcore.quality.suite import NOT_ALONE, compares_windows, validate  # Great Expectations is slow to import
 
     if summary is None:  # the profile's columns are unknown, so take those that are asked for
         profile: dict[str, float | None] = {name: 0 for each in monitor.expectations for name in each.columns}
@@ -126,6 +126,8 @@ def _check_expectations(report: CheckReport, monitor: Monitor, summary: WindowSu
         with report.catch():
             validate(bounds, [summary], [expectation], monitor.features)
             valid.append(expectation)
+            if compares_windows(expectation):
+                report.warning(f"`expectations`: {expectation.check_name} will always be unknown: {NOT_ALONE}.")
     if len(valid) > 1:
         with report.catch():
             validate(bounds, [summary], valid, monitor.features)

@@ -15,6 +15,20 @@ from evalcore.metrics.arrays import Floats
 from evalcore.quality.worker import failing_rows
 
 _BUILT_IN = "evalcore: "  # keeps our expectations apart from the user's, which may be named for their types
+_ACROSS_ROWS = {
+    "expect_column_value_z_scores_to_be_less_than",
+    "expect_column_values_to_be_decreasing",
+    "expect_column_values_to_be_increasing",
+    "expect_column_values_to_be_unique",
+    "expect_compound_columns_to_be_unique",
+}
+"""These judge a row by the others, which here are whichever windows happen to be in one batch."""
+NOT_ALONE = "it compares windows with each other, and each window is judged alone"
+
+
+def compares_windows(expectation: OwnExpectation) -> bool:
+    """Whether its verdict on a window would depend on the other windows, so that it can give none."""
+    return expectation.type in _ACROSS_ROWS
 
 
 def validate(
@@ -72,7 +86,10 @@ def _hint(column: str, general: Sequence[str], features: Sequence[str]) -> str:
 
 def _own_result(expectation: OwnExpectation, profile: Mapping[str, float | None], fails: bool) -> DataCheckResult:
     name, values = expectation.check_name, {column: profile.get(column) for column in expectation.columns}
-    if not fails and None in values.values():
+    if compares_windows(expectation):
+        return DataCheckResult(name, None, NOT_ALONE)
+    # The library skips a NULL in one column unless NULL is what it tests for, but fails a NULL among several.
+    if None in values.values() and not (fails and (len(values) == 1 or "ignore_row_if" in expectation.kwargs)):
         return DataCheckResult(name, None, "undefined in this window")
     if not fails:
         return DataCheckResult(name, True)

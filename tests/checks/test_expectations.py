@@ -19,6 +19,7 @@ from support import simulation
 from support.docs import ROOT, blocks
 
 BETWEEN = "expect_column_values_to_be_between"
+PAIR = "expect_column_pair_values_a_to_be_greater_than_b"
 FEATURES = ["amount", "geo.city", "device age"]
 OURS = {kind: each for kind, each in expectations._classes().items() if each.__module__ == built_in.__name__}
 
@@ -27,8 +28,8 @@ def window(profile):
     return WindowSummary(0, 0, True, {"n_predictions": 100} | profile, [], [], np.zeros((0, 0)), np.zeros((0, 0)))
 
 
-def validate(windows, features=FEATURES, **own):
-    results = suite.validate(DataBounds({}, np.zeros(1)), windows, [OwnExpectation(type=BETWEEN, **own)], features)
+def validate(windows, features=FEATURES, type=BETWEEN, **own):
+    results = suite.validate(DataBounds({}, np.zeros(1)), windows, [OwnExpectation(type=type, **own)], features)
     return [result for [result] in results]
 
 
@@ -86,6 +87,28 @@ def test_an_expectation_about_a_feature(feature):
     results = validate(windows, column=column, max_value=0.05, description="It is nearly always logged")
     assert [result.passed for result in results] == [None, True, False]
     assert results[2].detail.endswith(f"{column} = 0.3. Expected: It is nearly always logged")
+
+
+@pytest.mark.parametrize(
+    ("own", "passed"),
+    [
+        ({"type": PAIR, "column_A": "amount.mean", "column_B": "amount.psi"}, [None, True]),
+        (
+            {"type": PAIR, "column_A": "amount.mean", "column_B": "amount.psi", "ignore_row_if": "neither"},
+            [False, True],
+        ),
+        ({"type": "expect_column_values_to_not_be_null", "column": "amount.mean"}, [False, True]),
+    ],
+)
+def test_an_undefined_figure_fails_only_an_expectation_about_that(own, passed):
+    windows = [window({"amount.mean": mean, "amount.psi": 0.1}) for mean in (None, 5)]
+    assert [result.passed for result in validate(windows, **own)] == passed
+
+
+def test_no_verdict_rests_on_the_other_windows_of_a_batch():
+    assert all(expectations.judges_each_row(expectations._classes()[kind]) for kind in suite._ACROSS_ROWS)
+    results = validate([window({})] * 2, type="expect_column_values_to_be_unique", column="n_predictions")
+    assert [(result.passed, result.detail) for result in results] == [(None, suite.NOT_ALONE)] * 2
 
 
 def test_only_the_features_that_are_named_are_sent(sent):

@@ -39,6 +39,11 @@ def test_nothing_is_written_or_sent(workspace, hook, rows):
     assert not hook.requests
 
 
+def test_an_expectation_that_compares_windows_gets_a_warning(workspace, rows):
+    workspace.add(rows, expectations=[{"type": "expect_column_values_to_be_increasing", "column": "n_predictions"}])
+    assert "will always be unknown" in " ".join(check(workspace, expect=0).split())
+
+
 def test_every_problem_of_every_monitor_is_found_in_one_pass(workspace, rows):
     expectations = [{"type": BETWEEN, "column": "n_rows", "min_value": 1}, {"type": "expect_nothing"}]
     workspace.add(
