@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,9 +105,9 @@ def _histories(reader: WindowReader, names: list[str], span: range) -> dict[str,
 
 
 def _figures(windows: list[_Stored]) -> dict[str, Any]:
-    """One feature in the last window, together with the earlier ones that were compared with the same baseline."""
-    last = windows[-1]
-    alike = [each for each in windows if (each.bins, each.baseline_counts) == (last.bins, last.baseline_counts)]
+    """One feature in the last window, with the earlier ones that were read alike, against the same baseline."""
+    last, manner = windows[-1], attrgetter("kind", "bins", "baseline_counts")
+    alike = [each for each in windows if manner(each) == manner(last)]
     present = [each.n * (1 - (each.missing or 0)) for each in alike]
     return {
         "importance": rounded(last.importance),

@@ -100,6 +100,7 @@ def test_a_column_that_is_gone_comes_first_and_its_last_distance_is_not_dated_to
     with opened(browser, written(workspace)[0]) as page:
         first = page.locator("[data-part=features] figure").first
         assert first.locator("h3").inner_text() == "noise Cannot be read"
+        assert "100% missing" in first.inner_text() and first.locator(".bins i").count() == 0
         assert first.locator(".ends small").last.inner_text() == day(LAST_DAY - 1)
         assert "noise is no longer in the source" in page.locator(".verdict").inner_text()
 
