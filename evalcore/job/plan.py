@@ -147,7 +147,7 @@ class _Planner:
         for (baseline_id, definition, is_last_look), spans in alike.items():
             with self.job.store.reading() as connection:
                 kinds, importances = feature_outlines(connection, self.job.name, baseline_id, definition)
-            parts = feature_parts(monitor.features, importances)
+            parts = feature_parts(monitor, importances)
             for start, digest in stats.feature_fingerprints(spans, parts if is_last_look else parts[:1], kinds).items():
                 found[start] += digest
         return found

@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from evalcore.config.monitor import Monitor
 from evalcore.detection.parameters import MIN_INPUT_HARM
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.feature_counts import FEATURES_AT_ONCE, FeatureCounter
@@ -18,13 +19,16 @@ from evalcore.warehouse.session import Session
 _DIGITS = 8  # the ledger's column holds 32, of which the rows take 16
 
 
-def feature_parts(features: Sequence[str], importances: Mapping[str, float | None]) -> list[list[str]]:
-    """Split features into the leading ones and, if there are any, the others. Both keep their order.
+def feature_parts(monitor: Monitor, importances: Mapping[str, float | None]) -> list[list[str]]:
+    """Split a monitor's features into the leading ones and, if there are any, the others. Both keep their order.
 
-    Those lead that can warn, and the next most important as long as they all fit in one statement.
+    The most important lead, as many as fit in one statement. So does any other that can warn, by its importance or by
+    an expectation.
     """
+    features = monitor.features
     ranked = sorted(features, key=lambda name: -(importances.get(name) or 0))
     leading = {*ranked[:FEATURES_AT_ONCE], *(name for name in ranked if (importances.get(name) or 0) >= MIN_INPUT_HARM)}
+    leading |= {column.rpartition(".")[0] for each in monitor.expectations for column in each.columns}
     parts = [name for name in features if name in leading], [name for name in features if name not in leading]
     return [part for part in parts if part]
 

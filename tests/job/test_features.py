@@ -330,6 +330,44 @@ def test_no_rare_value_is_stored_and_rare_categories_are_told_from_unseen_ones(w
     assert [value for value in ("example.com", "user-", "987654", "0.000123", "555444") if value in stored] == []
 
 
+def test_the_one_value_of_a_feature_that_few_rows_have_is_not_stored(workspace, rng):
+    rows = scored(inputs(rng, 2, per_day=3000))
+    rows["salary"] = np.where(rows.id % 3000 < 25, 48213.57, np.nan)
+    add(workspace, rows, features=["salary"], baseline={"start": day(0), "end": day(1)})
+    run(workspace, 2)
+    [salary] = figures(workspace, "salary").itertuples()
+    assert (salary.reason, salary.out_of_range) == ("too few values for a mean", 0)
+    assert "48213" not in everything_stored(workspace)
+
+
+def test_a_sparse_feature_has_a_reference_though_the_sample_lacks_its_values(workspace, rows, monkeypatch):
+    monkeypatch.setattr("evalcore.warehouse.sample.MOST_ROWS", 100)
+    rows = scored(rows)
+    add(workspace, rows.assign(**{name: rows[name].where(rows.id % 200 == 0) for name in ("noise", "colour")}))
+    assert not run(workspace, 15).notes
+    assert workspace.table("features").psi.notna().all()
+
+
+def test_a_category_that_a_reload_renames_in_the_baselines_rows_too_is_unseen(workspace, rows):
+    rows.loc[[5, 15 * 400], "shop"] = "kiosk"
+    rows = scored(rows)
+    add(workspace, rows[: 15 * 400])
+    run(workspace, 15)
+    renamed = rows.shop.mask((rows.shop == "web") & (rows.id % 4 == 0), "WEB")
+    add(workspace, rows.assign(shop=renamed))
+    run(workspace, 16)
+    assert figures(workspace, "shop").unseen[1] == (renamed[on_day(rows, 15)] == "WEB").mean()
+    assert "such as 'WEB'" in workspace.table("checks", check_name="inputs").detail[1]
+
+
+def test_a_category_too_long_to_store_is_not_unseen_once_the_baselines_rows_are_gone(workspace, rows):
+    rows = scored(rows).replace({"web": "Mozilla/5.0 " * 20})
+    for now, kept in (15, rows), (17, rows[since(rows, 14)]):
+        add(workspace, kept)
+        run(workspace, now)
+    assert (list(figures(workspace, "shop").unseen), workspace.statuses("inputs")) == ([0] * 3, ["ok"] * 3)
+
+
 @pytest.mark.parametrize("labelled_until", [14, 7])
 def test_a_run_with_nothing_due_counts_no_feature_and_checks_only_the_leading_ones(
     workspace, rows, caplog, monkeypatch, labelled_until
@@ -356,6 +394,17 @@ def test_a_repair_is_taken_in_though_nothing_warned(workspace, rows, monkeypatch
     run(workspace, 19)
     assert list(figures(workspace, "noise").missing) == [0] * 5
     assert not run(workspace, 19).windows
+
+
+def test_a_repair_of_a_feature_that_an_expectation_names_is_taken_in_at_once(workspace, rows, monkeypatch):
+    monkeypatch.setattr("evalcore.warehouse.feature_fingerprints.FEATURES_AT_ONCE", 1)
+    logged = {"type": "expect_column_values_to_be_between", "column": "noise.missing", "max_value": 0.1, "blocks": True}
+    rows = scored(rows)
+    for each, status in (changed(rows, 14, noise=np.nan), "blocked"), (rows, "final"):
+        add(workspace, each, labelled_until=22, expectations=[logged])
+        run(workspace, 15)
+        assert list(workspace.table("windows").status) == [status]
+    assert not run(workspace, 15).windows
 
 
 def test_neither_an_upgrade_nor_a_new_feature_restates_a_window(workspace, rows):

@@ -1,68 +1,22 @@
 """Counting the features of windows in the bins of the baseline's references."""
 
-import math
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from evalcore.checks.features import FeatureCounts, FeatureReference
-from evalcore.core.privacy import LEAST_NAMED_ROWS, least_named_rows, may_be_named
+from evalcore.job.aggregation.feature_categories import MOST_CATEGORIES, in_categories, rare_categories
+from evalcore.job.aggregation.feature_means import count_most_alike, mean_of
 from evalcore.warehouse.canonical_select import ScanRange
 from evalcore.warehouse.dialects.base import NUMERIC
-from evalcore.warehouse.feature_counts import ABOVE, BELOW, LARGEST_SUMMED, MISSING, ZERO, Bins, FeatureCounter, Tally
+from evalcore.warehouse.feature_counts import ABOVE, BELOW, MISSING, ZERO, Bins, FeatureCounter, Tally
 from evalcore.warehouse.feature_fingerprints import feature_fingerprints, feature_parts
 from evalcore.warehouse.resolved_sources import ResolvedSources
 
-MOST_CATEGORIES = 1000
-"""A column with more values in the baseline is like an id: only its commonest values are followed."""
-LONGEST_NAMED = 200
-FAILED = "the warehouse fails to read its values. To see its error, run with --verbose."
+FAILED = "the warehouse fails to read its values. To see the statement that fails, run with --verbose."
 NON_NUMBERS = "some of its values are not numbers, or are infinite, and count as missing."
 _MOST_NEW_CATEGORIES = 200
-_SURELY_NOT_RARE = 5
-"""A category with this many times the share that a rare one could have had is taken not to have been among them."""
-
-
-def categories_of(tally: Tally) -> Counter[str]:
-    """The rows of each value. The spellings of a boolean are one, as a file and a warehouse may differ in them."""
-    found = Counter[str]()
-    for value, rows in tally.counts.items():
-        if value != MISSING:
-            found[value.lower() if value.lower() in ("true", "false") else value] += rows
-    return found
-
-
-def can_be_named(category: str, rows: int, total: int) -> bool:
-    return may_be_named(rows, total) and len(category) <= LONGEST_NAMED and "\0" not in category
-
-
-def _may_single_out(tally: Tally) -> bool:
-    """Whether all but a few rows may share a value, so that the mean would give the sum of those few.
-
-    Equal values share a bin, so the fullest bin stands in for the commonest value where that was not counted.
-    """
-    if tally.present < LEAST_NAMED_ROWS or min(tally.extremes) == max(tally.extremes):
-        return False
-    alike = tally.most_alike or max(rows for code, rows in tally.counts.items() if code != MISSING)
-    return tally.present - alike < LEAST_NAMED_ROWS
-
-
-def mean_of(tally: Tally) -> float | None:
-    """The mean, unless it would tell of a few rows. Its digits give one row to 1% of the range at best."""
-    if tally.present < LEAST_NAMED_ROWS or tally.total >= LARGEST_SUMMED * tally.present or _may_single_out(tally):
-        return None
-    step = (max(tally.extremes) - min(tally.extremes)) / tally.present
-    return round(tally.total / tally.present, 1 - math.floor(math.log10(step))) if step else tally.extremes[0]
-
-
-def _count_most_alike(counter: FeatureCounter, found: Mapping[str, list[Tally]]) -> None:
-    """Count the commonest value of those features whose bins leave it open whether a mean may be given."""
-    numeric = [name for name in found if counter.sources.features[name] == "numeric"]
-    for name, counted in counter.most_alike([name for name in numeric if any(map(_may_single_out, found[name]))]):
-        for tally, each in zip(found[name], counted or (), strict=False):
-            tally.most_alike = each.most_alike
 
 
 def _find_non_numbers(counter: FeatureCounter, found: Mapping[str, list[Tally]]) -> None:
@@ -90,9 +44,7 @@ class FeatureReader:
         rare = {}
         with baseline_rows.connect() as session:
             for name, tallies in FeatureCounter(session, baseline_rows, scan_range).by_value(most):
-                reference = self.references[name]
-                found = frozenset(categories_of(tallies[0]) if tallies else ()) - set(reference.categories)
-                if len(found) >= (reference.rare_categories or 0):
+                if tallies and (found := rare_categories(tallies[0], self.references[name])):
                     rare[name] = found
         return replace(self, rare=rare)
 
@@ -106,7 +58,7 @@ class FeatureReader:
     def fingerprints(self, scan_range: ScanRange) -> list[str]:
         """What the features add to each window's fingerprint."""
         importances = {name: reference.importance for name, reference in self.references.items()}
-        parts = feature_parts(self.sources.monitor.features, importances)
+        parts = feature_parts(self.sources.monitor, importances)
         with self.sources.connect() as session:
             return feature_fingerprints(session, self.sources, scan_range, parts)
 
@@ -137,7 +89,7 @@ class FeatureReader:
                 if not scan_range.repeated_ids and [tally.rows for tally in tallies] != list(rows):
                     return self.count(replace(scan_range, repeated_ids=True), rows)
                 found[name] = tallies
-            _count_most_alike(counter, found)
+            count_most_alike(counter, found)
             _find_non_numbers(counter, found)
         problems = self.sources.unreadable_features
         return [
@@ -162,7 +114,7 @@ class FeatureReader:
             return counts
         if kind == "numeric":
             return _in_bins(counts, tally, reference)
-        return _in_categories(counts, categories_of(tally), reference, self.rare.get(name))
+        return in_categories(counts, tally, reference, self.rare.get(name))
 
     def _changed_type(self, name: str) -> str | None:
         kind, its_type = self.sources.features[name], self.sources.predictions.types[name]
@@ -183,31 +135,3 @@ def _in_bins(counts: FeatureCounts, tally: Tally, reference: FeatureReference) -
     outside = tally.counts.get(BELOW, 0) + tally.counts.get(ABOVE, 0)
     outside += 0 if (reference.low or 0) <= 0 <= (reference.high or 0) else counts.zeros
     return replace(counts, layout=reference.layout, counts=bins, outside=outside)
-
-
-def _in_categories(
-    counts: FeatureCounts, values: Counter[str], reference: FeatureReference, rare: frozenset[str] | None
-) -> FeatureCounts:
-    """Where the baseline's rare categories are not known, only one far too common to be among them is unseen."""
-    is_constant = len(values) == 1
-    named = [values.pop(category, 0) for category in reference.categories]
-    others = counts.present - sum(named)
-    is_exact = rare is not None or reference.rare_categories == 0
-    if is_exact:
-        others_seen = sum(values.pop(category) for category in (rare or frozenset()) & values.keys())
-        outside = others - others_seen
-    else:
-        rare_rows = min(least_named_rows(reference.rows), reference.counts[-1])
-        least = max(_SURELY_NOT_RARE * rare_rows / reference.rows * counts.rows, LEAST_NAMED_ROWS)
-        values = Counter({category: rows for category, rows in values.items() if rows >= least})
-        outside = values.total()
-    commonest = next((value for value, rows in values.most_common(1) if can_be_named(value, rows, counts.rows)), None)
-    return replace(
-        counts,
-        layout=reference.layout,
-        counts=[*named, others],
-        outside=outside,
-        commonest_unseen=commonest,
-        is_lower_bound=bool(others) and not is_exact,
-        is_constant=is_constant,
-    )

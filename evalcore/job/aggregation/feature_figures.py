@@ -9,7 +9,7 @@ from evalcore.analyzers.score_drift import Histograms, score_js, score_psi
 from evalcore.checks.features import FeatureCounts, FeatureReference
 from evalcore.checks.summary import Baseline, WindowSummary
 from evalcore.core.features import FEATURE_FIGURES, profile_name
-from evalcore.core.privacy import LEAST_NAMED_ROWS
+from evalcore.core.privacy import may_be_named
 from evalcore.job.aggregation.feature_loss import has_lost, lost_values
 
 KEPT = "the source has lost its values in stored windows, which keep their figures for it."
@@ -71,7 +71,7 @@ def reason_for(name: str, counts: FeatureCounts, baseline: Baseline | None) -> s
         return counts.problem
     reasons = [counts.problem and counts.problem.rstrip("."), counts.is_kept and "kept from an earlier read"]
     if counts.kind == "numeric" and counts.mean is None:
-        is_few = counts.present < LEAST_NAMED_ROWS
+        is_few = not may_be_named(counts.present, counts.rows)
         reasons.append("too few values for a mean" if is_few else "no mean: too few values differ, or one is too large")
     if baseline is None:
         reasons.append("no baseline")

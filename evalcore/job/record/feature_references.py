@@ -11,13 +11,8 @@ from evalcore.checks.features import FeatureReference
 from evalcore.checks.summary import Baseline, WindowSummary
 from evalcore.core.calendar import WEEK
 from evalcore.core.privacy import LEAST_NAMED_ROWS
-from evalcore.job.aggregation.feature_counts import (
-    FAILED,
-    MOST_CATEGORIES,
-    FeatureReader,
-    can_be_named,
-    categories_of,
-)
+from evalcore.job.aggregation.feature_categories import MOST_CATEGORIES, with_categories
+from evalcore.job.aggregation.feature_counts import FAILED, FeatureReader
 from evalcore.job.windows.batches import cut_to_size
 from evalcore.job.windows.due import WindowTask, window_edges
 from evalcore.metrics.feature_bins import bin_edges, blurred_range
@@ -96,14 +91,14 @@ def _take(
     for name in (name for name in wanted if name in tallies):
         tally, kind = tallies[name], sources.features[name]
         reference = FeatureReference(kind, tally.rows, tally.counts.get(MISSING, 0), importance=importances[name])
-        values = sample.features[name].dropna().to_numpy()
-        if len(values) < LEAST_NAMED_ROWS:
+        if tally.present < LEAST_NAMED_ROWS:
             reasons[name] = f"it has fewer than {LEAST_NAMED_ROWS} values there."
         elif kind == "numeric":
-            low, high = blurred_range(values, min(tally.extremes), max(tally.extremes))
-            references[name] = replace(reference, edges=bin_edges(values), low=low, high=high)
+            values = sample.features[name].dropna().to_numpy()
+            low, high = blurred_range(values, len(sample), min(tally.extremes), max(tally.extremes))
+            references[name] = replace(reference, edges=bin_edges(values, len(sample)), low=low, high=high)
         else:
-            references[name] = _with_categories(reference, tally)
+            references[name] = with_categories(reference, tally)
     numeric = [name for name, reference in references.items() if reference.kind == "numeric"]
     [binned] = FeatureReader(_only(sources, numeric), references).count(scan_range, [rows])
     for name, counts in binned.items():
@@ -122,17 +117,6 @@ def _survey(sources: ResolvedSources, scan_range: ScanRange) -> Mapping[str, Tal
         counter = FeatureCounter(session, sources, scan_range)
         found = dict(chain(counter.by_bin(numeric), counter.by_value(others)))
     return {name: tallies[0] for name in sources.features if (tallies := found[name])}
-
-
-def _with_categories(reference: FeatureReference, tally: Tally) -> FeatureReference:
-    values = categories_of(tally)
-    ranked = sorted(values, key=lambda value: (-values[value], value))
-    named = [value for value in ranked if can_be_named(value, values[value], tally.rows)]
-    counts, present = [values[value] for value in named], tally.rows - reference.missing
-    reference = replace(reference, categories=named, counts=[*counts, present - sum(counts)], rare_categories=None)
-    if values.total() < present:
-        return reference
-    return replace(reference, rare_categories=len(values) - len(named), singletons=list(values.values()).count(1))
 
 
 def _with_counts(
