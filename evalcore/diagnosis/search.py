@@ -116,6 +116,8 @@ def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Fou
     for drift in sorted(shifts, key=lambda drift: -drift.as_mix()[1])[: 2 * _MOST_TRIED if fall.is_real else 1]:
         condition, evidence = drift.as_mix()
         rows = drift.feature.passes(condition)
+        if not (evidence > 0 and 0 < fall.comparison.share_of(rows)[0] < 1):
+            continue
         reweighted, share = fall.comparison.in_current_mix(rows), None
         if fall.is_real:
             share = fall.share(reweighted)
@@ -123,7 +125,7 @@ def _mix(comparison: Comparison, drifts: list[Drift], fall: Fall | None) -> _Fou
         else:
             harm = fall.harm(reweighted)
             is_cause = harm.z >= _SURE_HARM_Z and harm.relative >= _LEAST_MIX_HARM and fall.size >= harm.size / 2
-        if evidence > 0 and is_cause:
+        if is_cause:
             cause = replace(_cause("mix", (condition,), fall, share), rows=Change(*fall.comparison.share_of(rows)))
             return _Found(cause, comparison.in_current_mix(rows))
     return None
