@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalcore.diagnosis.bins import BinnedFeature, bin_feature
 from evalcore.diagnosis.dependence import Surrogate, made_from_outputs
+from evalcore.diagnosis.leaks import unexplained
 from evalcore.diagnosis.outputs import Outputs
 from evalcore.diagnosis.periods import Periods
 from evalcore.diagnosis.rows import Rows
@@ -29,6 +30,19 @@ class Inputs:
         # A segment may have been made from the score. As a constant, it can take no input's importance.
         inputs = self.frame.assign(**dict.fromkeys(self._segments & set(self.binned), 0.0))
         return Surrogate(inputs, self._outputs.modelled.value, ~self._is_current)
+
+    def likeliest(self, features: list[BinnedFeature], most: int) -> list[BinnedFeature]:
+        """At most so many of the features: those that by themselves say most of the baseline's outputs.
+
+        This takes a count of each. The surrogate's importance takes a pass of its trees, which is too slow for many.
+        """
+        return features if len(features) <= most else sorted(features, key=lambda each: self._left[each.name])[:most]
+
+    @cached_property
+    def _left(self) -> dict[str, float]:
+        """The part of the variance of the baseline's outputs that each feature leaves."""
+        outputs = list(self._outputs.modelled.value[~self._is_current].T)
+        return {name: unexplained(each.coarse[~self._is_current], outputs) for name, each in self.binned.items()}
 
 
 @dataclass(frozen=True)

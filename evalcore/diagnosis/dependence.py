@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
-from evalcore.diagnosis import leaks
+from evalcore.diagnosis.leaks import Leaks, bins_of
 from evalcore.diagnosis.outputs import Outputs
 from evalcore.diagnosis.rows import Rows
 from evalcore.metrics.arrays import Floats, Ints, Mask
@@ -35,14 +35,15 @@ def feature_importance(rows: Rows) -> dict[str, float]:
 def made_from_outputs(rows: Rows) -> list[str]:
     """The features that only repeat the model's output, as its percentile or a risk band does.
 
-    Such a column would take the importance of the real inputs, and follow any of them that broke. An input that decides
-    the output nearly alone repeats it too, but then the other features cannot give that output.
+    Such a column would take the importance of the real inputs, and follow any of them that broke. An input that
+    overrules the others, as a blocklist's flag does, repeats the output too. But then they cannot give what it adds.
     """
-    outputs = leaks.Outputs(rows)
-    varied = {str(name): column for name, column in rows.features.items() if column.nunique() > 1}
-    repeating = [name for name, column in varied.items() if outputs.are_repeated_by(column)]
-    others = rows.features.drop(columns=repeating)
-    return repeating if repeating and len(others.columns) and _fitted(rows, others).fit >= _FAIR_FIT else []
+    leaks, features = Leaks(rows), rows.features
+    repeating = [str(name) for name, each in features.items() if each.nunique() > 1 and leaks.are_repeated_by(each)]
+    if len(repeating) in (0, len(features.columns)):
+        return []
+    others = _fitted(rows, features.drop(columns=repeating))
+    return [name for name in repeating if others.fit_between(bins_of(features[name])) >= _FAIR_FIT]
 
 
 def _fitted(rows: Rows, inputs: pd.DataFrame) -> "Surrogate":
@@ -99,6 +100,13 @@ class Surrogate:
     def fit(self) -> float:
         """The share of the outputs' variance that it explains, in rows that it was not fitted to."""
         return 1 - float(((self._outputs[self._probed] - self._usual) ** 2).sum(1).mean()) / self._variance
+
+    def fit_between(self, bins: Ints) -> float:
+        """Likewise, the share that it reproduces of the differences between the mean outputs of some bins of rows."""
+        bins = bins[self._probed]
+        logged, fitted = (each - each.mean(0) for each in (self._outputs[self._probed], self._usual))
+        means = np.column_stack([np.bincount(bins, each)[bins] for each in logged.T]) / np.bincount(bins)[bins, None]
+        return float((means * fitted).sum() / ((means * logged).sum() or np.inf))
 
     def effect(self, name: str) -> Effect:
         """Permutation importance, row by row."""

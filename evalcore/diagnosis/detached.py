@@ -55,9 +55,7 @@ def apart_from_the_others(comparison: Comparison, features: list[BinnedFeature])
     periods, is_dated = comparison.periods, comparison.periods.first_current > 1
     is_fitted = (periods.index if is_dated else np.arange(len(periods.index))) % 2 == 0
     fitted, held_out, now = comparison.before * is_fitted, comparison.before * ~is_fitted, comparison.now
-    if len(features) > _MOST_FEATURES:
-        features = sorted(features, key=lambda each: -comparison.inputs.surrogate.effect(each.name).importance)
-    features, lost = features[:_MOST_FEATURES], dict[str, float]()
+    features, lost = comparison.inputs.likeliest(features, _MOST_FEATURES), dict[str, float]()
     if not (fitted.any() and held_out.any()):
         return []
     totals = {feature.name: _Association(np.zeros(len(now)), 0.0) for feature in features}
@@ -85,7 +83,8 @@ def least_predictive(labelled: Comparison, relation: Relation, everywhere: Float
     if not labelled.features:
         return None
     surrogate, everything = labelled.inputs.surrogate, np.ones(len(everywhere), bool)
-    effects = {feature: surrogate.effect(feature.name) for feature in labelled.features}
+    likeliest = labelled.inputs.likeliest(labelled.features, 2 * _MOST_IMPORTANT)
+    effects = {feature: surrogate.effect(feature.name) for feature in likeliest}
     important = sorted(effects, key=lambda feature: -effects[feature].importance)[:_MOST_IMPORTANT]
     ratios = {
         each.name: relation.log_ratio(everything, effects[each].by_bin(each.codes, each.n_bins)[each.codes])
@@ -95,7 +94,7 @@ def least_predictive(labelled: Comparison, relation: Relation, everywhere: Float
 
     def evidence(ratio: Floats) -> float:
         in_baseline = labelled.before @ (ratio - everywhere) * labelled.now.sum() / labelled.before.sum()
-        return float(labelled.now @ ratio - max(in_baseline, 0) - np.log(len(effects)) - _COST_OF_A_COVARIATE)
+        return float(labelled.now @ ratio - max(in_baseline, 0) - np.log(len(labelled.features)) - _COST_OF_A_COVARIATE)
 
     # So far only main effects were tried. A feature's whole part, with its interactions, takes a pass of the surrogate.
     for name in sorted(ratios, key=lambda name: -evidence(ratios[name]))[:_TRIED_IN_FULL]:

@@ -122,7 +122,7 @@ def _witnesses(comparison: Comparison, besides: BinnedFeature) -> list[tuple[Arr
         labels = (known @ np.arange(1, known.shape[1] + 1)).astype(np.intp)
     else:
         labels = np.quantile(known[:, 0], np.linspace(0.1, 0.9, 9)).searchsorted(known[:, 0])
-    others = [each for each in comparison.features if each is not besides][:_MOST_WITNESSES]
+    others = comparison.inputs.likeliest([each for each in comparison.features if each is not besides], _MOST_WITNESSES)
     return [(labels, is_labelled.astype(float)), *((each.coarse, 1.0) for each in others)]
 
 

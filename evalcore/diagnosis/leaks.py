@@ -13,7 +13,7 @@ _LEAK = 0.1  # a column that leaves less than this part of a target's variance u
 _BETTER = 0.5  # ... if the target is the label, only by leaving less than this part of what the model leaves
 
 
-class Outputs:
+class Leaks:
     """The outputs and labels of a sample, prepared once for all its columns."""
 
     def __init__(self, rows: Rows) -> None:
@@ -29,7 +29,7 @@ class Outputs:
         else:
             self._label, self._errors = [_ranks(actual)], [_ranks(predicted - actual), _ranks(abs(predicted - actual))]
         by_model = [
-            _unexplained(_bins(pd.Series(each[self._labelled])), self._label) for each in (*scores, rows.predicted)
+            unexplained(bins_of(pd.Series(each[self._labelled])), self._label) for each in (*scores, rows.predicted)
         ]
         self._leak = min(_LEAK, _BETTER * min(by_model))
 
@@ -49,14 +49,14 @@ class Outputs:
 
     def are_given_away_by(self, values: "pd.Series[float]") -> bool:
         """Whether the column nearly fixes the model's error, or fixes the label far better than the model does."""
-        bins = _bins(values)[self._labelled]
-        return _unexplained(bins, self._label) < self._leak or any(
-            _unexplained(bins, [error]) < _LEAK for error in self._errors
+        bins = bins_of(values)[self._labelled]
+        return unexplained(bins, self._label) < self._leak or any(
+            unexplained(bins, [error]) < _LEAK for error in self._errors
         )
 
     def tie(self, values: "pd.Series[float]") -> float:
         """Return the part of the variance of the output's rank that the column explains."""
-        return 1 - _unexplained(_bins(values), self._ranks)
+        return 1 - unexplained(bins_of(values), self._ranks)
 
 
 def _tied_runs(output: Floats) -> tuple[Ints, Ints]:
@@ -69,7 +69,7 @@ def _ranks(values: Floats) -> Floats:
     return np.asarray(pd.Series(values).rank(), float)
 
 
-def _bins(values: "pd.Series[float]") -> Ints:
+def bins_of(values: "pd.Series[float]") -> Ints:
     """Number the categories, or the quantile bins of a number. Missing values are 0."""
     if values.dtype != float:
         return pd.factorize(values)[0] + 1
@@ -77,7 +77,7 @@ def _bins(values: "pd.Series[float]") -> Ints:
     return np.asarray(((values.rank(method="min") - 1) * bins // len(values) + 1).fillna(0), np.intp)
 
 
-def _unexplained(bins: Ints, targets: list[Floats]) -> float:
+def unexplained(bins: Ints, targets: list[Floats]) -> float:
     """Return the part of the targets' variance that is left when each row is guessed from the others in its bin."""
     if len(bins) < _LEAST_ROWS:
         return 1.0

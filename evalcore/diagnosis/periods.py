@@ -5,10 +5,10 @@ and Laird do. The effects of neighbouring periods may be correlated.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import stats
-from scipy.special import ndtri_exp
+from scipy.special import ndtri, stdtr
 
 from evalcore.metrics.arrays import Floats, Ints, Mask
 
@@ -72,7 +72,7 @@ class _Spread:
     def z(self, t: Floats) -> Floats:
         """The z score that is as unlikely as this ratio of an estimate to its standard error."""
         t = t / np.sqrt(_FEW_PERIODS_INFLATION if self.degrees < _FEW_PERIODS else 1)
-        z: Floats = -np.sign(t) * ndtri_exp(stats.t.logsf(np.abs(t), self.degrees + _PRIOR_DEGREES))
+        z: Floats = -np.sign(t) * ndtri(stdtr(self.degrees + _PRIOR_DEGREES, -np.abs(t)).clip(np.finfo(float).tiny))
         return z
 
 
@@ -158,7 +158,7 @@ class PeriodTotals:
         share = self.weight[side, None] / self._design_effect(side, spread)
         share /= share.sum(0)
         # Under the null hypothesis a side that happens to have no event has the variance of both.
-        row_variance = np.maximum(self._row_variance(side), self._row_variance(self.weight > 0))
+        row_variance = np.maximum(self._row_variance(side), self._pooled_variance)
         concentration = (self.periods.starts[side] != 0) @ share**2  # undated rows are of many days
         concentration = np.minimum(concentration * (1 + spread.correlation) / (1 - spread.correlation), 1)
         variance = row_variance * (1 / self._sizes(side) @ share**2) + spread.variance * concentration
@@ -166,9 +166,13 @@ class PeriodTotals:
 
     def _design_effect(self, side: Mask, spread: _Spread) -> Floats:
         """How many times the variance of each period's mean is what its rows alone would give it."""
-        row_variance = self._row_variance(self.weight > 0)
+        row_variance = self._pooled_variance
         ratio = np.divide(spread.variance, row_variance, out=np.zeros(len(row_variance)), where=row_variance > 0)
         return 1 + np.outer(self._sizes(side), ratio)
+
+    @cached_property
+    def _pooled_variance(self) -> Floats:
+        return self._row_variance(self.weight > 0)
 
     def _sizes(self, periods: Mask) -> Floats:
         """Kish's effective numbers of rows."""

@@ -16,7 +16,7 @@ from evalcore.config.monitor import Monitor
 from evalcore.core.errors import InputError
 from evalcore.core.features import MOST_FEATURES
 from evalcore.core.formatting import counted
-from evalcore.diagnosis.leaks import Outputs
+from evalcore.diagnosis.leaks import Leaks
 from evalcore.diagnosis.rows import Rows
 from evalcore.onboarding.column_profile import (
     COLUMNS_AT_ONCE,
@@ -60,7 +60,7 @@ def suggest_features(settings: SettingsBuilder, columns: Profiles, url: SecretSt
     ties: dict[str, float] = {}
     by_name = {column.name: column for column in columns}
     for rows, total in _samples(settings, url, candidates, left_out):
-        outputs = Outputs(rows)
+        outputs = Leaks(rows)
         for name in rows.features:
             values = rows.features[name]
             if reason := _unfit_by_values(by_name[str(name)], values, rows, total) or _leak(outputs, values):
@@ -175,5 +175,5 @@ def _is_counter(column: ColumnProfile, values: "pd.Series[float]", rows: Rows, t
     return bool(column.has_word(_COUNTER_WORDS) or values.max() - values.min() < 10 * total or rises)
 
 
-def _leak(outputs: Outputs, values: "pd.Series[float]") -> str | None:
+def _leak(outputs: Leaks, values: "pd.Series[float]") -> str | None:
     return OUTPUT if outputs.are_repeated_by(values) else LEAK if outputs.are_given_away_by(values) else None

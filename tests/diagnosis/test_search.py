@@ -144,6 +144,16 @@ def test_a_slice_that_was_always_noisy_has_not_become_worse_where_an_ignored_inp
     assert find_causes(baseline_of(rng, "regression"), rows_of(rng, "regression", true, logged, first_day=28)) == []
 
 
+def test_the_growth_of_a_group_too_small_to_reweight_hides_no_other_cause(rng):
+    def flagged(rows, share):
+        return replace(rows, features=rows.features.assign(trial=1.0 * (rng.random(len(rows)) < share)))
+
+    current = flagged(current_of(rng, "binary", features(rng, SIZE)), 0.06)
+    current = scrambled(rng, current, (current.features.region == "north").to_numpy())
+    [cause] = find_causes(flagged(baseline_of(rng, "binary"), 0.01), current)
+    assert cause.where == (Condition("region", "in", ("north",)),)
+
+
 def test_days_that_differ_are_no_cause(rng):
     def with_bad_days(rows):
         day = np.unique(rows.period, return_inverse=True)[1]
@@ -218,6 +228,14 @@ def test_an_input_that_decides_the_score_alone_is_not_taken_for_one_made_from_it
         feature_importance(replace(rows, scores=expit(np.log(rows.features[["amount"]].to_numpy()) - 3)))["amount"]
         > 0.8
     )
+
+
+def test_a_rare_flag_that_overrules_the_other_inputs_is_not_taken_for_one_made_from_the_score(rng):
+    rows = baseline_of(rng, "binary")
+    is_blocked = rng.random(len(rows)) < 0.02
+    scores = np.where(is_blocked[:, None], 0.99, rows.scores.clip(0, 0.98))
+    columns = rows.features.assign(blocked=1.0 * is_blocked)
+    assert feature_importance(replace(rows, features=columns, scores=scores))["blocked"] > 0.1
 
 
 def test_a_wrong_join_is_found_among_many_features(rng):
