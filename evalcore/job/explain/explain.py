@@ -75,6 +75,8 @@ class _Inquiry:
         known = known_windows(job, record, classes, span, unwritten)
         self.windows = list(known.values())
         self.unwritten = unwritten
+        self.samples = (_no_rows(len(classes)),) * 2
+        """The baseline's rows and the range's, as they were searched. Both are empty until then."""
         self.current = None
         if sources:
             kinds = {name: each.kind for name, each in figures.features.items()} if figures else {}
@@ -118,10 +120,9 @@ class _Inquiry:
             findings = []
             if baseline and not baseline.is_counts and self.windows:
                 basis, findings = "stored", self._from_stored(baseline)
-            nothing = current.rows.take(np.zeros(0, np.intp)) if current else _no_rows(len(self.classes))
-            advice = self._advice(nothing, nothing, findings) if findings else None
+            advice = self._advice(findings)
         if baseline and any(cause.feature for cause, _ in findings):
-            findings, advice = self._after_repairs(baseline, before, findings)
+            findings, advice = self._after_repairs(baseline, findings)
         self._note_what_is_lacking(before, basis)
         metric, value, baseline_value = self._main_metric(whole)
         return Explanation(
@@ -158,6 +159,7 @@ class _Inquiry:
                 replace(samples[0], scores=samples[0].scores[:, :0]),
                 replace(samples[1], scores=samples[1].scores[:, :0]),
             )
+        self.samples = samples
         causes, is_weighted = find_causes(*samples), bool(self.monitor.predictions.weight)
         # Even from samples of all rows, the search gives a later cause's figures as if the earlier ones were gone.
         whole, *splits = split(current, [ALL_ROWS, *causes])
@@ -176,15 +178,13 @@ class _Inquiry:
                 findings = [each for each in findings if each[0].where or each[0].feature]
                 if not findings:
                     return [], new_baseline(earlier, self.monitor.predictions.threshold), whole
-        return findings, self._advice(*samples, findings), whole
+        return findings, self._advice(findings), whole
 
     def _from_stored(self, baseline: BaselineInForce) -> list[Finding]:
         causes = stored.stored_causes(self.monitor, baseline.figures, self.windows)
         return [(cause, estimated_figures(cause, ("rows",) if cause.feature else ())) for cause in causes]
 
-    def _after_repairs(
-        self, baseline: BaselineInForce, before: Side | None, findings: list[Finding]
-    ) -> tuple[list[Finding], Advice | None]:
+    def _after_repairs(self, baseline: BaselineInForce, findings: list[Finding]) -> tuple[list[Finding], Advice | None]:
         """The findings with each input's repair dated, and the advice on the first input that is still broken.
 
         If none is, the advice is on the rows since the last repair, or else to wait for their labels.
@@ -197,24 +197,20 @@ class _Inquiry:
                 (replace(cause, usual_since=usual_since(cause, self.span, baseline.figures, windows)), estimated)
                 for cause, estimated in findings
             ]
-        nothing = _no_rows(len(self.classes))
         left = [each for each in findings if not each[0].usual_since]
         if any(cause.feature for cause, _ in left):
-            return findings, self._advice(nothing, nothing, left)
+            return findings, self._advice(left)
         since, feature = max((cause.usual_since, str(cause.feature)) for cause, _ in findings if cause.usual_since)
-        advice = None
-        if before and self.current:
-            rows = self.current.rows
-            advice = self._advice(before.rows, rows.take(rows.period >= since), left)
-        return findings, advice or wait(feature, calendar.local(since))
+        return findings, self._advice(left, since) or wait(feature, calendar.local(since))
 
     @property
     def _costs(self) -> tuple[float, float] | None:
         costs = self.monitor.costs
         return (costs.false_positive, costs.false_negative) if costs else None
 
-    def _advice(self, before: Rows, now: Rows, findings: Sequence[Finding]) -> Advice | None:
-        causes = [cause for cause, _ in findings]
+    def _advice(self, findings: Sequence[Finding], since: int | None = None) -> Advice | None:
+        causes, (before, now) = [cause for cause, _ in findings], self.samples
+        now = now if since is None else now.take(now.period >= since)
         return advise(before, now, causes, costs=self._costs, threshold=self.monitor.predictions.threshold)
 
     def _note_what_is_lacking(self, before: Side | None, basis: str | None) -> None:
