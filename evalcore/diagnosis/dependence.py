@@ -15,6 +15,7 @@ from evalcore.metrics.arrays import Floats, Ints, Mask
 
 _MOST_FITTED_ROWS, _MOST_FITTED_VALUES = 16_000, 1_000_000
 _MOST_PROBED_ROWS, _MOST_PROBED_VALUES = 3_000, 150_000
+_MOST_PREDICTED_VALUES = 3_000_000
 _MOST_CATEGORIES = 250  # scikit-learn takes 255
 _LEAST_ROWS = 50
 _GOOD_FIT, _FAIR_FIT = 0.8, 0.5
@@ -28,8 +29,8 @@ def feature_importance(rows: Rows) -> dict[str, float]:
     if len(rows) < _LEAST_ROWS:
         return importance
     inputs = rows.features.drop(columns=made_from_outputs(rows))
-    surrogate = _fitted(rows, inputs)
-    return importance | {str(name): surrogate.effect(str(name)).importance for name in inputs}
+    effects = _fitted(rows, inputs).effects([str(name) for name in inputs])
+    return importance | {name: effect.importance for name, effect in effects.items()}
 
 
 def made_from_outputs(rows: Rows) -> list[str]:
@@ -110,16 +111,27 @@ class Surrogate:
 
     def effect(self, name: str) -> Effect:
         """Permutation importance, row by row."""
-        if name not in self._effects:
-            inputs, column = self._inputs[self._probed], self._names.index(name)
-            inputs[:, column] = np.roll(inputs[:, column], 1)  # the rows are in random order
-            shuffled, logged = self._predict(inputs), self._outputs[self._probed]
-            # Trees also fit noise where some of the model's inputs are not listed, so it is their error that must rise.
-            # It is halved, because it holds both the loss of a row's own value and the harm of the one in its place.
-            rise = ((logged - shuffled) ** 2 - (logged - self._usual) ** 2).sum(1) / 2 / self._variance
-            importance = max(float(rise.mean() - _SURE_Z * rise.std() / np.sqrt(len(rise))), 0.0)
-            self._effects[name] = Effect(self._probed, self._usual - shuffled, importance)
-        return self._effects[name]
+        return self.effects([name])[name]
+
+    def effects(self, names: list[str]) -> dict[str, Effect]:
+        """Of several features. They share calls of the trees, each of which has a fixed cost for every column."""
+        new, probed = [name for name in names if name not in self._effects], self._inputs[self._probed]
+        at_once = max(_MOST_PREDICTED_VALUES // probed.size, 1)
+        for some in (new[start : start + at_once] for start in range(0, len(new), at_once)):
+            copies = np.tile(probed, (len(some), 1, 1))
+            for copy, column in zip(copies, map(self._names.index, some), strict=True):
+                copy[:, column] = np.roll(copy[:, column], 1)  # the rows are in random order
+            outputs = np.split(self._predict(copies.reshape(-1, probed.shape[1])), len(some))
+            self._effects |= zip(some, map(self._effect_of, outputs), strict=True)
+        return {name: self._effects[name] for name in names}
+
+    def _effect_of(self, shuffled: Floats) -> Effect:
+        logged = self._outputs[self._probed]
+        # Trees also fit noise where some of the model's inputs are not listed, so it is their error that must rise.
+        # It is halved, because it holds both the loss of a row's own value and the harm of the one in its place.
+        rise = ((logged - shuffled) ** 2 - (logged - self._usual) ** 2).sum(1) / 2 / self._variance
+        importance = max(float(rise.mean() - _SURE_Z * rise.std() / np.sqrt(len(rise))), 0.0)
+        return Effect(self._probed, self._usual - shuffled, importance)
 
     def without(self, names: list[str]) -> Floats:
         """Every row's output if these features held a typical value, and so told the model nothing."""

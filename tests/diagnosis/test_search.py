@@ -289,6 +289,13 @@ def test_inputs_that_the_model_ignores_have_no_importance_though_they_move_with_
     assert max(importance["visits"], importance["browser"]) < 0.002 < 0.05 < importance["age"] < importance["amount"]
 
 
+def test_importance_does_not_depend_on_how_many_features_are_probed_at_once(rng, monkeypatch):
+    rows = baseline_of(rng, "multiclass")
+    together = feature_importance(rows)
+    monkeypatch.setattr("evalcore.diagnosis.dependence._MOST_PREDICTED_VALUES", 1)
+    assert feature_importance(rows) == together
+
+
 def test_an_ignored_input_has_no_importance_where_the_real_ones_are_not_listed(rng):
     rows = baseline_of(rng, "binary").take(np.arange(4000))
     listed = rows.features[["age"]].assign(noise=rng.random(len(rows)))
