@@ -271,6 +271,14 @@ def test_a_large_range_is_confirmed_without_fetching_its_rows(workspace, rng, mo
             workspace.backfill(14, 24)
 
 
+def test_an_outlying_score_does_not_spoil_the_figures_of_a_large_range(workspace, rng, monkeypatch):
+    rows = logged(rng, "slice")
+    add(workspace, rows.assign(score=logit(rows.score).mask(rows.id.isin([7, LATE + 7]), -1e9)))
+    exact = explained(workspace)
+    monkeypatch.setattr(sides, "MOST_FETCHED_ROWS", 2000)
+    assert exact.causes and explained(workspace) == exact
+
+
 @pytest.mark.parametrize(
     ("broken", "stored_until", "action"),
     [

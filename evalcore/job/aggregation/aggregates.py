@@ -9,6 +9,7 @@ import numpy as np
 
 from evalcore.analyzers.base import Analysis, States
 from evalcore.analyzers.confusion import ConfusionAnalyzer
+from evalcore.analyzers.ranking import RankingAnalyzer
 from evalcore.analyzers.run import align_segments, compute_metrics, compute_states, fit_score_references
 from evalcore.config.kinds import KindName
 from evalcore.config.sources import BaselineCounts
@@ -25,6 +26,7 @@ from evalcore.warehouse.scan import SampleChunk, Scan, scan
 
 _COUNTED_IN = {"actual": "n_unknown_labels", "predicted": "n_missing_predictions"}
 """The row count that takes the values of each column that are outside the classes."""
+_MOST_TIED_PAIRS = 0.004
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class WindowAggregates:
         """The labelled rows of each actual class, shaped (group, class). A regression has no classes."""
         confusion = self.states.get(ConfusionAnalyzer)
         return confusion.rows.sum(2) if confusion else np.zeros((len(self.windows), 0))
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether binning has tied so many scores that ranks suffer, as when an outlier has stretched the bins."""
+        ranking = self.states.get(RankingAnalyzer)
+        return bool(self.approximate and ranking and (ranking.ranks.tied_pairs > _MOST_TIED_PAIRS).any())
 
     def metrics(self, context: MetricContext, baseline_histograms: Floats | None = None) -> MetricTable:
         analysis = Analysis(self.states, context, self.approximate, baseline_histograms)
@@ -108,13 +116,17 @@ def pull_as_one(
     """Scan a range of about `rows` rows as one window.
 
     With `fit_references` the range is a baseline, and the context that is returned holds its score references.
+    The sources' own limit on fetched rows gives way where bins would be too coarse.
     """
     kind, one_scan = sources.monitor.kind, scan(sources, scan_range, context.classes, rows)
     if fit_references:
         whole = next(one_scan.chunks)
         context = replace(context, score_references=fit_score_references(kind, whole.sample))
         one_scan = replace(one_scan, chunks=chain([whole], one_scan.chunks))
-    return reduce_scans(kind, [(0, one_scan)], context), context
+    aggregates = reduce_scans(kind, [(0, one_scan)], context)
+    if sources.most_fetched_rows < rows and aggregates.is_coarse:
+        return pull_as_one(replace(sources, most_fetched_rows=rows), scan_range, context, rows, fit_references)
+    return aggregates, context
 
 
 def scan_of_counts(counts: BaselineCounts) -> Scan:
