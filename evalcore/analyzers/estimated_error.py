@@ -3,7 +3,7 @@
 Each row counts with the mean absolute error that its prediction had in the baseline. Late labels rescale the result.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,7 +37,7 @@ class EstimatedError(Learning):
     n_effective: Floats
     learned: Uncertain
 
-    def expecting(self, residual: Uncertain) -> "EstimatedError":
+    def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> "EstimatedError":
         return replace(self, learned=residual)
 
 

@@ -4,7 +4,7 @@ Each row counts as a positive by its probability, and as a negative by the rest.
 the baseline, and then rescaled as far as the labels of earlier windows have shown that they no longer hold.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -15,7 +15,7 @@ from scipy.special import expit
 from evalcore.analyzers.base import CLASSIFIERS, Analysis, Analyzer, Tables
 from evalcore.analyzers.confusion import ConfusionAnalyzer
 from evalcore.core.names import ESTIMATED, FROM_SCORES
-from evalcore.metrics.arrays import Floats, Groups, Ints, combine, weighted
+from evalcore.metrics.arrays import Floats, Groups, Ints, Mask, combine, take, weighted
 from evalcore.metrics.context import MetricContext
 from evalcore.metrics.counts import Confusion
 from evalcore.metrics.definition import REAL, DefaultCheck, Estimate, Metric
@@ -23,8 +23,9 @@ from evalcore.metrics.forecast import Uncertain
 from evalcore.metrics.multiclass import HEADLINE_RATIOS, accuracy, balanced_accuracy, macro_average
 from evalcore.metrics.ranking import Ranking, RankSummary, average_precision, macro_auc, roc_auc
 from evalcore.metrics.ratios import RATIOS
-from evalcore.metrics.recalibration import LabelSums, log_odds, probability_change
+from evalcore.metrics.recalibration import LEVEL, LabelSums, ScoreBins, log_odds
 from evalcore.metrics.sample import ABSENT, Sample
+from evalcore.metrics.score_reference import ScoreReference
 from evalcore.metrics.scores import ScoreColumn
 from evalcore.metrics.table import MetricTableBuilder
 
@@ -52,7 +53,11 @@ class Learning:
     information: Floats
     """The weight of the missing labels that could move the residual's level by 1."""
 
-    def expecting(self, residual: Uncertain) -> Self:
+    def observed(self, until: Ints, references: Sequence[ScoreReference]) -> Uncertain:
+        """Return the residual of the labels up to an age for each group, shaped (group, score column, component)."""
+        return self.labels.residual(until)
+
+    def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> Self:
         """Return the state for labels that are expected to have this residual, shaped (group, column, component)."""
         raise NotImplementedError
 
@@ -82,17 +87,33 @@ class EstimatedPerformance(Learning):
     learned: Expected | None = None
     """None where nothing has been learned."""
 
-    def expecting(self, residual: Uncertain) -> "EstimatedPerformance":
+    def _bins(self, groups: Mask, column: int, reference: ScoreReference) -> ScoreBins:
+        weight, positive = (each[groups, column].sum(1) for each in (self.bin_weight, self.bin_positive))
+        return ScoreBins(weight, log_odds(positive / weight, reference))
+
+    def observed(self, until: Ints, references: Sequence[ScoreReference]) -> Uncertain:
+        found = self.labels.residual(until)
+        for column, reference in enumerate(references):
+            known = np.isfinite(found.value[:, column, LEVEL])
+            bins, at = self._bins(known, column, reference), np.s_[known, column]
+            restated = bins.restated(take(found, at), ScoreBins.of_baseline(reference))
+            found.value[at], found.variance[at] = restated.value, restated.variance
+        return found
+
+    def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> "EstimatedPerformance":
         moved = residual.value.any(-1) & (self.information > 0)
         if not moved.any():
             return self
         weight, before = self.bin_weight[moved], self.bin_positive[moved]
-        change = probability_change(before.sum(1), weight.sum(1), residual.value[moved])
+        change, columns = np.zeros_like(weight[:, 0]), np.nonzero(moved)[1]
+        for column, reference in enumerate(references):
+            scaling = ScoreBins.of_baseline(reference).scaling(residual.value[moved[:, column], column])
+            change[columns == column] = self._bins(moved[:, column], column, reference).change(scaling)
         positive = (before + weight * change[:, None]).clip(0, weight)
         # The other predicted classes keep their shares of the first side's positives, or else take those of its rows.
         cells, predicted = self.from_scores.weight[moved], self.predicted_weight[moved]
         n_columns, n_classes = self.predicted_weight.shape[1:]
-        is_own = np.arange(n_classes) == (np.nonzero(moved)[1] + n_classes - n_columns)[:, None]
+        is_own = np.arange(n_classes) == (columns + n_classes - n_columns)[:, None]
         had, (others, own) = before[:, 0].sum(1, keepdims=True), positive.sum(2).T[..., None]
         shares = np.nan_to_num(np.where(had > 0, cells / had, predicted / weight[:, 0].sum(1, keepdims=True)))
         cells = np.where(is_own, own, np.minimum(others * shares, predicted))
@@ -178,7 +199,7 @@ class EstimatedPerformanceAnalyzer(Analyzer[EstimatedPerformance]):
         )
         codes, n_codes = entries.predicted + 1, len(context.classes) + 1  # the first code takes ABSENT
         cells, predicted = (entries.groups.sum_by(codes, n_codes, each)[:, 1:] for each in (expected, entries.weight))
-        x = log_odds(positive, weight)
+        x = log_odds(positive / weight, reference)
         return EstimatedPerformance(
             labels=_label_sums(column, probability, bins, x, context),
             total_weight=column.total_weight,

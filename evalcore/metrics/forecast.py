@@ -3,6 +3,9 @@
 The latest 1, 2, 4 ... 64 values are each pooled, by their precision. A pool is extended for as long as it agrees with
 the values before it, as in Lepski's method, but by the posterior odds of a break in place of a hard test. Each pool's
 mean is shrunk under a spike-and-slab prior, whose spike is at 0.
+
+A series has several components, which change and break together. Were each pooled on its own, the forecast could be a
+combination that no window has had.
 """
 
 from dataclasses import dataclass
@@ -16,8 +19,10 @@ MEMORY = 64
 _POOLS = 2 ** np.arange(7)
 _SLAB_SD = 0.3
 """The usual size of a change. The slab widens to take in a larger one, which gives it heavy tails."""
-_CHANGE_ODDS, _BREAK_ODDS = 0.3, 0.1
+_CHANGE_ODDS, _BREAK_ODDS = 0.3, 0.05
 """The prior odds that a pool's level is not 0, and that it is not the level of the values before it."""
+_PASSES = np.array([0.7, 0.5, 0.3, 0, 0, 0])
+"""The chance that a break will pass after 1, 2, 4 ... values, in a series whose level varies from one to the next."""
 _MEDIAN_CHI_SQUARE = 0.455
 
 
@@ -30,7 +35,7 @@ class Uncertain:
 
 
 def forecast(past: Uncertain) -> Uncertain:
-    """Predict the next value of each series. The last axis has MEMORY values, the latest first.
+    """Predict the next value of each series. They are shaped (..., component, MEMORY), with the latest value first.
 
     The forecast is exactly 0 unless a change is more likely than not. Its variance is that of the next value's true
     level, without that value's own sampling error.
@@ -48,7 +53,10 @@ def forecast(past: Uncertain) -> Uncertain:
         pools.value[..., :-1] - (stretch_total / stretch_precision)[..., 1:],
         pools.variance[..., :-1] + 1 / stretch_precision[..., 1:],
     )
-    breaks, certain = _posterior(steps, _BREAK_ODDS)[0], np.ones_like(between)[..., None]
+    # The share of the variance that is not sampling error. It is squared, because a steady series shows some by chance.
+    restless = (between * precision.max(-1)).max(-1)[..., None, None] ** 2
+    breaks = _posterior(steps, _BREAK_ODDS)[0] * (1 - _PASSES * restless)
+    certain = np.ones_like(between)[..., None]
     reached = np.concatenate([certain, (1 - breaks).cumprod(-1)], -1)
     weight = reached * np.concatenate([breaks, certain], -1)
     level = _mixture(pools, weight)
@@ -56,7 +64,7 @@ def forecast(past: Uncertain) -> Uncertain:
 
 
 def shrink(observed: Uncertain) -> Uncertain:
-    """Estimate the level behind a single value, under the same prior."""
+    """Estimate the level behind a single value, shaped (..., component), under the same prior."""
     return _mixture(Uncertain(observed.value[..., None], observed.variance[..., None]), np.ones(1))
 
 
@@ -70,12 +78,14 @@ def _mixture(pools: Uncertain, weight: Floats) -> Uncertain:
 
 
 def _posterior(observed: Uncertain, odds: float) -> tuple[Floats, Floats]:
-    """Return the probability that a true value is not 0, and the part of the observed one to keep if so."""
+    """Return the probability that a true value is not 0, by all its components, and the part of each to keep if so."""
     square, variance = observed.value**2, observed.variance
     slab = _SLAB_SD**2 + square
     kept = slab / (slab + variance)
     log_bayes_factor = (kept * square / variance - np.log1p(slab / variance)) / 2
-    return np.nan_to_num(expit(np.log(odds) + log_bayes_factor)), np.nan_to_num(kept)
+    is_known = np.isfinite(log_bayes_factor)
+    together = log_bayes_factor.sum(-2, keepdims=True, where=is_known)
+    return is_known * expit(np.log(odds) + together), np.nan_to_num(kept)
 
 
 def _between_variance(past: Uncertain) -> Floats:

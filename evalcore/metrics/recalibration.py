@@ -3,20 +3,27 @@
 A residual has two components, on the last axis of its arrays. They are the first Newton step of Platt scaling: the
 change of the log-odds' level, and that of their slope. Unlike the fitted values they are linear in the labels, so the
 mean of many small windows has no bias. A regression has only the level: the relative change of its absolute error.
+
+The same scaling leaves other residuals where the scores are distributed otherwise. So each window's are restated for
+the baseline's scores, and the residuals that are forecast are turned back into a scaling there.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit
 
 from evalcore.metrics.arrays import Floats, Groups, Ints
 from evalcore.metrics.forecast import Uncertain
+from evalcore.metrics.score_reference import ScoreReference
 
 LEVEL, SLOPE = range(2)
 _LEAST_PROBABILITY = 0.02
-"""As a share of the group's mean. Isotonic regression gives exact zeros, which no change of the log-odds would move."""
-_RIDGE, _MOST_STEPS, _CONVERGED = 1e-3, 15, 1e-6
+"""As a share of the baseline's mean. Isotonic regression gives exact zeros, which no scaling would move."""
+_RIDGE, _MOST_STEPS, _CONVERGED = 1e-3, 15, 1e-4
+_PRIOR_PRECISION = 1.0
+"""Of the scaling that is fitted to one window, so that a few labels give a mild one."""
 
 
 @dataclass(frozen=True)
@@ -69,38 +76,84 @@ class LabelSums:
         return Uncertain(score / information, (by_square / scatter)[..., None] / information)
 
 
-def log_odds(positive: Floats, weight: Floats) -> Floats:
-    """Return the log-odds of score bins, which are on the last axis, from their expected positives and weights."""
-    mean = np.nan_to_num(positive.sum(-1, keepdims=True) / weight.sum(-1, keepdims=True)).clip(1e-9, 1 - 1e-9)
-    probability = np.nan_to_num(positive / weight)
-    result: Floats = logit(probability.clip(mean * _LEAST_PROBABILITY, 1 - (1 - mean) * _LEAST_PROBABILITY))
+def log_odds(probability: Floats, reference: ScoreReference) -> Floats:
+    """Return the log-odds of calibrated probabilities. NaN, as for an empty bin, counts as 0."""
+    weight, usual = reference.usual_probabilities()
+    mean = np.clip(weight @ usual, 1e-9, 1 - 1e-9)
+    least, most = mean * _LEAST_PROBABILITY, 1 - (1 - mean) * _LEAST_PROBABILITY
+    result: Floats = logit(np.nan_to_num(probability).clip(least, most))
     return result
 
 
-def probability_change(positive: Floats, weight: Floats, residual: Floats) -> Floats:
-    """Return the change of each bin's probability, by the Platt scaling under which these residuals are expected.
+@dataclass(frozen=True)
+class ScoreBins:
+    """Rows in bins of their score, shaped (series, bin). Residuals and scalings are shaped (series, component).
 
-    The bins are shaped (series, bin), and the residuals (series, component).
+    A scaling adds its level, and its slope times x, to the log-odds x.
     """
-    start = log_odds(positive, weight)
-    before = expit(start)
-    v = weight * before * (1 - before)
-    x = start - (v * start).sum(1, keepdims=True) / v.sum(1, keepdims=True)
-    information = np.stack([v.sum(1), (v * x * x).sum(1)], 1)
-    # The ridge keeps the fit finite where no scaling of these bins could give so large a residual.
-    target, ridge = residual * information, _RIDGE * (information + 1e-9 * information[:, :1])
-    fit, active = np.zeros_like(residual), np.arange(len(residual))
-    for _ in range(_MOST_STEPS):
-        at, bins, centred = fit[active], weight[active], x[active]
-        now = expit(start[active] + at[:, :1] + at[:, 1:] * centred)
-        moved, slope = bins * (now - before[active]), bins * now * (1 - now)
-        by_level, by_slope = ((target - ridge * fit)[active] - np.stack([moved.sum(1), (moved * centred).sum(1)], 1)).T
-        a, b = slope.sum(1) + ridge[active, LEVEL], (slope * centred).sum(1)
-        d = (slope * centred * centred).sum(1) + ridge[active, SLOPE]
-        step = np.nan_to_num(np.stack([d * by_level - b * by_slope, a * by_slope - b * by_level]) / (a * d - b * b)).T
-        size = np.abs(step) @ [1, 2]
-        fit[active] += step / np.maximum(size, 1)[:, None]  # a full step overshoots where the curve is flat
-        if not len(active := active[size > _CONVERGED]):
-            break
-    change: Floats = np.nan_to_num(expit(start + fit[:, :1] + fit[:, 1:] * x) - before)
-    return change
+
+    weight: Floats
+    x: Floats
+
+    @classmethod
+    def of_baseline(cls, reference: ScoreReference) -> "ScoreBins":
+        """Return one series, which stands for any number."""
+        weight, probability = reference.usual_probabilities()
+        return cls(weight[None], log_odds(probability, reference)[None])
+
+    @cached_property
+    def _start(self) -> tuple[Floats, Floats, Floats]:
+        """The probabilities before any scaling, the centre of their log-odds, and the information of each component."""
+        before = expit(self.x)
+        v = self.weight * before * (1 - before)
+        centre = (v * self.x).sum(1, keepdims=True) / v.sum(1, keepdims=True)
+        return before, centre, np.stack([v.sum(1), (v * (self.x - centre) ** 2).sum(1)], 1)
+
+    def change(self, scaling: Floats) -> Floats:
+        """Return how far a scaling moves each bin's probability."""
+        change: Floats = expit(self.x + scaling[:, :1] + scaling[:, 1:] * self.x) - self._start[0]
+        return change
+
+    def residual(self, scaling: Floats) -> Floats:
+        """Return the residual to expect of labels that follow a scaling."""
+        _, centre, information = self._start
+        moved = self.weight * self.change(scaling)
+        score = np.stack([moved.sum(1), (moved * (self.x - centre)).sum(1)], 1)
+        return np.where(information > 1e-9 * information[:, :1], score / information, 0)
+
+    def scaling(self, residual: Floats, ridge: Floats | float = _RIDGE) -> Floats:
+        """Find by Newton's method the scaling under which this residual is expected.
+
+        The ridge, a share of the information, keeps it finite where no scaling could give so large a residual.
+        """
+        before, centre, information = self._start
+        weight, start, x, before = (
+            np.broadcast_to(each, (len(residual), self.x.shape[1]))
+            for each in (self.weight, self.x, self.x - centre, before)
+        )
+        target = residual * information
+        penalty = np.broadcast_to(ridge * (information + 1e-9 * information[:, :1]), residual.shape)
+        fit, active = np.zeros_like(residual), np.arange(len(residual))
+        for _ in range(_MOST_STEPS):
+            at, bins, centred = fit[active], weight[active], x[active]
+            now = expit(start[active] + at[:, :1] + at[:, 1:] * centred)
+            moved, v = bins * (now - before[active]), bins * now * (1 - now)
+            left = (target - penalty * fit)[active] - np.stack([moved.sum(1), (moved * centred).sum(1)], 1)
+            (by_level, by_slope), vx = left.T, v * centred
+            a, b, d = v.sum(1) + penalty[active, LEVEL], vx.sum(1), (vx * centred).sum(1) + penalty[active, SLOPE]
+            step = np.stack([d * by_level - b * by_slope, a * by_slope - b * by_level]) / (a * d - b * b)
+            step = np.nan_to_num(step).T
+            size = np.abs(step) @ [1, 2]
+            fit[active] += step / np.maximum(size, 1)[:, None]  # a full step overshoots where the curve is flat
+            if not len(active := active[size > _CONVERGED]):
+                break
+        fit[:, :1] -= fit[:, 1:] * centre
+        return np.nan_to_num(fit)
+
+    def restated(self, observed: Uncertain, other: "ScoreBins") -> Uncertain:
+        """Return the residual that these rows' labels would have left among other rows."""
+        ridge = _RIDGE + _PRIOR_PRECISION * np.nan_to_num(observed.variance)
+        scaling = self.scaling(np.nan_to_num(observed.value), ridge)
+        variance = observed.variance.copy()
+        variance[:, :1] += np.nan_to_num(variance[:, 1:]) * (self._start[1] - other._start[1]) ** 2
+        return Uncertain(observed.value + other.residual(scaling) - self.residual(scaling), variance)

@@ -37,6 +37,15 @@ class ScoreReference:
     def calibrated_probability(self, score: Floats) -> Floats:
         return np.interp(score, self.knots, self.probabilities)
 
+    def usual_probabilities(self) -> tuple[Floats, Floats]:
+        """Return a rough histogram of the baseline's probabilities: the share of each bin, and its probability."""
+        if not self.knots:
+            return np.ones(1), np.full(1, np.nan)
+        # Tied scores leave fewer edges than levels, and which levels they had is not stored.
+        levels = np.unique(_FINE_LEVELS)
+        scores = np.interp(np.linspace(0, 1, len(levels)), np.linspace(0, 1, len(self.edges)), self.edges)
+        return np.diff([0, *(levels[1:] + levels[:-1]) / 2, 1]), self.calibrated_probability(scores)
+
     def expected_error(self, prediction: Floats) -> Floats:
         return np.interp(prediction, self.knots, self.errors) if self.errors else np.full(len(prediction), np.nan)
 

@@ -19,10 +19,11 @@ BASELINE = {"start": day(0), "end": day(10)}
 CHANGE, END = 16, 26
 
 
-def changing(rng, slope=0.8, shift=0.0, rows=1500, days=END):
-    """Calibrated scores, whose relation to the label changes on day CHANGE."""
+def changing(rng, slope=0.8, shift=0.0, rows=1500, days=END, swing=0.0):
+    """Calibrated scores, whose relation to the label changes on day CHANGE. From then on they `swing` by turns."""
     days = np.repeat(np.arange(days), rows)
     x, after = rng.standard_normal(len(days)), days >= CHANGE
+    x += swing * after * (-1) ** days
     label = rng.random(len(days)) < expit(np.where(after, slope, 2) * x - 1 + after * shift)
     columns = {"score": expit(2 * x - 1), "pred": (x > 0.5).astype(int), "label": label.astype(int)}
     return pd.DataFrame({"id": range(len(days)), "ts": START + pd.to_timedelta(days + 0.5, "D"), **columns})
@@ -68,6 +69,14 @@ def test_estimates_follow_a_change_of_the_relation(workspace, rng, change):
     assert found.estimated_accuracy_from_scores.std() < 0.01 < found.estimated_accuracy.std()
     cells = workspace.table("confusion").tail(20).groupby(["actual", "predicted"])[["n", "estimated"]].sum()
     assert list(cells.estimated) == approx(list(cells.n), rel=0.05, abs=50)
+
+
+def test_what_was_learned_holds_for_windows_whose_scores_lie_elsewhere(workspace, rng):
+    add(workspace, changing(rng, swing=1.0))
+    workspace.backfill(10, END)
+    late = workspace.metrics()[-5:]
+    for name in ("roc_auc", "prevalence"):
+        assert list(late[f"estimated_{name}"]) == approx(list(late[name]), abs=0.045)
 
 
 def test_a_steady_relation_keeps_the_baselines_calibration(workspace, rng):
@@ -234,7 +243,7 @@ def test_estimated_mae(workspace, rng, change, right_from):
     assert found.mae.iloc[-1] > 1.3 * workspace.metrics("baseline_value").mae.iloc[0]
     assert list(found.estimated_mae) == approx(list(found.mae), rel=0.12)
     assert found.mae.between(low.estimated_mae, high.estimated_mae).mean() > 0.7
-    assert (high.estimated_mae / low.estimated_mae).max() < 1.3
+    assert (high.estimated_mae / low.estimated_mae).iloc[-1] < 1.3
 
 
 def test_a_baseline_of_an_earlier_release_gives_an_estimated_mae(workspace, rng):

@@ -1,17 +1,16 @@
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
-from scipy.special import expit
 
 from evalcore.metrics.forecast import MEMORY, Uncertain, forecast
-from evalcore.metrics.recalibration import probability_change
+from evalcore.metrics.recalibration import ScoreBins
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def forecasts(rng, level, noise=0.05, between=0.0):
     """For many series with this level, the latest first."""
-    values = level + np.hypot(noise, between) * rng.standard_normal((500, MEMORY))
+    values = level + np.hypot(noise, between) * rng.standard_normal((500, 1, MEMORY))
     return forecast(Uncertain(values, np.full(values.shape, noise**2))).value
 
 
@@ -35,11 +34,22 @@ def test_no_values_give_zero():
     assert (found.value.item(), found.variance.item()) == (0, 0)
 
 
-@pytest.mark.parametrize(("level", "slope"), [(0, 1), (2, 1), (-1, 0.3), (0, -1)])
-def test_the_residuals_of_a_platt_scaling_give_that_scaling_back(level, slope):
-    x = np.linspace(3, -3, 40)
-    weight, before, after = np.exp(-x * x / 4), expit(x), expit(level + slope * x)
-    v = weight * before * (1 - before)
-    residual = [[weight @ (after - before) / v.sum(), (weight * x) @ (after - before) / (v @ x**2)]]
-    change = probability_change((weight * before)[None], weight[None], np.array(residual))
-    assert before + change[0] == approx(after, abs=0.005)
+def test_a_break_in_one_component_ends_the_pool_of_the_other():
+    values = np.where(np.arange(MEMORY) == 0, [[2.0], [0.9]], [[0.0], [1.0]])
+    assert forecast(Uncertain(values, np.full(values.shape, 0.05**2))).value == approx([2, 0.9], abs=0.01)
+
+
+def bins_about(centre):
+    x = np.linspace(5, -5, 60)[None]
+    return ScoreBins(np.exp(-((x - centre) ** 2) / 4), x)
+
+
+@pytest.mark.parametrize("scaling", [(0, 0), (2, 0), (-1, -0.7), (0, -2)], ids=str)
+def test_a_scaling_is_found_again_from_the_residual_that_it_leaves_among_other_scores(scaling):
+    window, baseline, scaling = bins_about(1), bins_about(-1.5), np.array([scaling], float)
+    restated = window.restated(Uncertain(window.residual(scaling), np.full((1, 2), 1e-6)), baseline)
+    assert baseline.scaling(restated.value) == approx(scaling, abs=0.03)
+
+
+def test_a_spike_in_a_restless_series_is_followed_only_in_part(rng):
+    assert 1.5 < forecasts(rng, 4.0 * (np.arange(MEMORY) == 0), between=0.3).mean() < 2.5

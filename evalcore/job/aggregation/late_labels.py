@@ -19,6 +19,7 @@ from evalcore.core.names import Segment
 from evalcore.job.aggregation.aggregates import WindowAggregates
 from evalcore.metrics.arrays import Floats, Groups, Ints, take
 from evalcore.metrics.forecast import MEMORY, Uncertain, forecast, shrink
+from evalcore.metrics.score_reference import ScoreReference
 
 _MOST_BIAS = 0.05
 """A window's labels are in once those still to come could move the level of its residual by no more than this."""
@@ -52,9 +53,10 @@ def _learning(aggregates: WindowAggregates) -> Learning | None:
     return next((state for state in aggregates.states.by_analyzer.values() if isinstance(state, Learning)), None)
 
 
-def _expecting(aggregates: WindowAggregates, state: Learning, residual: Floats) -> WindowAggregates:
-    learned = state.expecting(Uncertain(*residual))
-    states = {name: learned if each is state else each for name, each in aggregates.states.by_analyzer.items()}
+def _with_state(aggregates: WindowAggregates, learned: Learning) -> WindowAggregates:
+    states = {
+        name: learned if isinstance(each, Learning) else each for name, each in aggregates.states.by_analyzer.items()
+    }
     return replace(aggregates, states=States(aggregates.states.kind, states))
 
 
@@ -63,14 +65,16 @@ def _packed(residual: Uncertain) -> Floats:
 
 
 @np.errstate(all="ignore")
-def recalibrate_baseline(aggregates: WindowAggregates) -> tuple[WindowAggregates, Recalibration | None]:
+def recalibrate_baseline(
+    aggregates: WindowAggregates, references: Sequence[ScoreReference]
+) -> tuple[WindowAggregates, Recalibration | None]:
     """Let each segment of a baseline, whose rows are one window, expect the residual that it has beyond the whole's."""
     if not (state := _learning(aggregates)):
         return aggregates, None
-    observed = _packed(state.labels.residual(np.zeros(len(aggregates.segments), np.intp)))
+    observed = _packed(state.observed(np.zeros(len(aggregates.segments), np.intp), references))
     expected = _packed(shrink(Uncertain(observed[0] - observed[0, 0], observed[1])))
     expected[1] += np.nan_to_num(observed[1])  # the calibration's own error
-    return _expecting(aggregates, state, expected), Recalibration("", expected)
+    return _with_state(aggregates, state.expecting(Uncertain(*expected), references)), Recalibration("", expected)
 
 
 @np.errstate(all="ignore")
@@ -98,7 +102,7 @@ def recalibrate(
         kept[index] = Recalibration(
             baseline.id, expected[:, part], *((lesson.residual, lesson.known_at) if lesson else ())
         )
-    return _expecting(aggregates, state, expected), kept
+    return _with_state(aggregates, state.expecting(Uncertain(*expected), baseline.score_references)), kept
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,7 @@ def _lessons(
     ages = label_ages(monitor.calendar, monitor.delay)
     edges, last = with_later_edges(monitor.calendar, history.edges, ages[-1]), state.labels.weight.shape[-1] - 1
     first_in = _first_age_in(take(state, whole), aggregates.counts[whole, 0], baseline)
-    observed = _packed(state.labels.residual(windows.broadcast(np.minimum(first_in, last))))
+    observed = _packed(state.observed(windows.broadcast(np.minimum(first_in, last)), baseline.score_references))
     lessons = {}
     for index, age, part in zip(aggregates.windows[whole].tolist(), first_in.tolist(), windows.slices, strict=True):
         if index not in history.complete or (age > last and not history.complete[index]):
@@ -215,8 +219,8 @@ class _Series:
                 sums = self._sums[known[: size * MEMORY, None], self._rows[groups]]
                 steps = np.add.reduceat(sums, np.arange(0, len(sums), size)) if size > 1 else sums
                 past[: len(steps), groups] = steps
-        expected, taught = np.zeros((2, *past.shape[1:-1])), past[..., 1].any(0)
-        total, precision = np.ascontiguousarray(past[:, taught].T)
+        expected, taught = np.zeros((2, *past.shape[1:-1])), past[..., 1].any((0, -1))
+        total, precision = np.ascontiguousarray(past[:, taught].swapaxes(0, -1))
         precision[precision == 0] = np.nan
         expected[:, taught] = _packed(forecast(Uncertain(total / precision, 1 / precision)))
         sizes = [groups.stop - groups.start for *_, groups in windows]

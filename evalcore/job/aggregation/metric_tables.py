@@ -123,7 +123,7 @@ def pool_baseline(
     """
     period, confusion = monitor.baseline_period, aggregates.states.get(ConfusionAnalyzer)
     histograms, matrix = _histograms(aggregates.states), confusion.rows[0] if confusion else None
-    aggregates, recalibration = recalibrate_baseline(aggregates)
+    aggregates, recalibration = recalibrate_baseline(aggregates, context.score_references)
     table = aggregates.metrics(context, histograms)
     profile = profiles(aggregates, edges, math.inf if waited else -math.inf)
     metrics = BatchMetrics(aggregates, table, table.value, {0: recalibration})
