@@ -185,7 +185,7 @@ def nannyml_estimates():
 
 
 def measure(case, rows, peer):
-    """Return each window's errors by method and metric, and whether the first metric lay in its estimate's interval."""
+    """Return each window's errors by method and metric, and its intervals: if each held, and the first's width."""
     from support.workspace import Workspace
 
     rows = rows.assign(id=range(len(rows)), ts=START + pd.to_timedelta(rows.day + 0.5, "D"))
@@ -211,21 +211,19 @@ def measure(case, rows, peer):
         "last": found[metrics].ffill().shift(LAG),
     }
     errors = pd.concat({method: (guess - real).abs() for method, guess in guesses.items()}, axis=1).loc[real.index]
-    first = f"estimated_{metrics[0]}"
-    return errors, found[metrics[0]].between(low[first], high[first]).loc[real.index]
+    low, high = (
+        end[[f"estimated_{metric}" for metric in metrics]].set_axis(metrics, axis=1).loc[real.index]
+        for end in (low, high)
+    )
+    held = (real.ge(low) & real.le(high)).astype(float).where((real + low).notna())
+    return errors, held, (high - low)[metrics[0]]
 
 
 def report(case, peer):
-    errors, covered = map(pd.concat, zip(*(measure(case, rows, peer) for rows in case.streams), strict=True))
-    mean = errors.mean().unstack().loc[["ours", "theirs", "last"]]
-    columns = (
-        [mean.mae]
-        if case.kind == "regression"
-        else [*(mean[each] for each in METRICS[case.kind][:2]), mean.mean(axis=1)]
-    )
-    cells = [" / ".join(f"{error:.{2 if case.kind == 'regression' else 4}f}" for error in each) for each in columns]
-    ratios = [f"{columns[-1][method] / columns[-1]['theirs']:.2f}" for method in ("ours", "last")]
-    print("|", " | ".join([case.name, *cells, *ratios, f"{covered.mean():.0%}"]), "|", flush=True)
+    errors, held, width = map(pd.concat, zip(*(measure(case, rows, peer) for rows in case.streams), strict=True))
+    ours, theirs, last = errors.mean().unstack().mean(axis=1)[["ours", "theirs", "last"]]
+    cells = f"{theirs:.3g}", f"{ours / theirs:.2f}", f"{last / theirs:.2f}", f"{held.mean().mean():.0%}"
+    print("|", " | ".join([case.name, *cells, f"{held.mean().min():.0%}", f"{width.mean():.3g}"]), "|", flush=True)
 
 
 def main():
@@ -242,14 +240,12 @@ def main():
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     real = [(flights, options.flights), (bank, options.bank), (bikes, options.bikes)]
     cases = [*simulated(options.seed), *(case for read, path in real if path for case in read(path))]
-    tables = {
-        False: "| evalcore / CBPE / last value | ROC AUC | Accuracy | All metrics | evalcore ÷ CBPE | Last ÷ CBPE |",
-        True: "| evalcore / DLE / last value | MAE | evalcore ÷ DLE | Last ÷ DLE |",
-    }
+    peers = {False: "CBPE", True: "DLE"}
     command = [*NANNYML.split(), __file__, "--peer"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
-        for is_regression, header in tables.items():
-            print(f"\n{header} In the interval |\n|---|" + "--:|" * (header.count("|") - 1))
+        for is_regression, name in peers.items():
+            errors = f"{name}'s error | evalcore ÷ {name} | Last value ÷ {name}"
+            print(f"\n| Case | {errors} | In the interval | Worst metric | Width |\n|---|" + "--:|" * 6)
             for case in cases:
                 if (case.kind == "regression") == is_regression and options.only in case.name:
                     report(case, peer)

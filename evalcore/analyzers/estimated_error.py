@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from evalcore.analyzers.base import Analysis, Analyzer, Row
-from evalcore.analyzers.estimated_performance import Learning, add_estimate_error
+from evalcore.analyzers.estimated_performance import Learning, add_estimate_error, if_tested
 from evalcore.analyzers.regression import mae
 from evalcore.core.names import ESTIMATED
 from evalcore.metrics import intervals
@@ -85,8 +85,9 @@ class EstimatedErrorAnalyzer(Analyzer[EstimatedError]):
         """The interval is for the real MAE: it has that value's sampling error, and the error of what was learned."""
         learned = take(state.learned, np.s_[:, 0, LEVEL])
         value = state.mae * np.maximum(1 + learned.value, 0)
-        variance = value**2 * state.relative_variance + state.mae**2 * learned.variance
-        estimate = intervals.normal(value, variance, state.n_effective, POSITIVE)
+        sampled = intervals.normal(value, value**2 * state.relative_variance, state.n_effective, POSITIVE)
+        margin = intervals.Z * state.mae * np.sqrt(learned.variance)
+        estimate = intervals.predicted(sampled, [(value - margin, value + margin)], POSITIVE)
         estimates = table.section(ESTIMATED, estimate_of=mae.name).undefined_where(np.isnan(value), _NO_ERRORS)
-        estimates.add(mae, estimate)
+        estimates.add(mae, if_tested(estimate, state.learned))
         add_estimate_error(table, mae.name)

@@ -4,9 +4,9 @@ Each row counts as a positive by its probability, and as a negative by the rest.
 the baseline, and then rescaled as far as the labels of earlier windows have shown that they no longer hold.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.special import expit
 from evalcore.analyzers.base import CLASSIFIERS, Analysis, Analyzer, Tables
 from evalcore.analyzers.confusion import ConfusionAnalyzer
 from evalcore.core.names import ESTIMATED, FROM_SCORES
+from evalcore.metrics import intervals
 from evalcore.metrics.arrays import Floats, Groups, Ints, Mask, combine, take, weighted
 from evalcore.metrics.context import MetricContext
 from evalcore.metrics.counts import Confusion
@@ -23,7 +24,7 @@ from evalcore.metrics.forecast import Uncertain
 from evalcore.metrics.multiclass import HEADLINE_RATIOS, accuracy, balanced_accuracy, macro_average
 from evalcore.metrics.ranking import Ranking, RankSummary, average_precision, macro_auc, roc_auc
 from evalcore.metrics.ratios import RATIOS
-from evalcore.metrics.recalibration import LEVEL, LabelSums, ScoreBins, log_odds
+from evalcore.metrics.recalibration import LEVEL, SLOPE, LabelSums, ScoreBins, log_odds
 from evalcore.metrics.sample import ABSENT, Sample
 from evalcore.metrics.score_reference import ScoreReference
 from evalcore.metrics.scores import ScoreColumn
@@ -32,6 +33,9 @@ from evalcore.metrics.table import MetricTableBuilder
 _BINARY_RATIOS = ("accuracy", "precision", "recall", "specificity", "f1", "balanced_accuracy", "mcc", "prevalence")
 _CHECKED = ("roc_auc", "accuracy", "roc_auc_macro")
 _NOT_CALIBRATED = "no scores here, or the baseline's labels could not calibrate them"
+UNTESTED = "no interval: too few windows have had labels to show how far an estimate can be off"
+_MISFIT = 0.3
+"""A real change is seldom just one of level and slope, so what is learned may be off by this share of itself."""
 
 ESTIMATE_ERROR: Metric[Estimate] = Metric(
     "estimate_error",
@@ -56,6 +60,10 @@ class Learning:
     def observed(self, until: Ints, references: Sequence[ScoreReference]) -> Uncertain:
         """Return the residual of the labels up to an age for each group, shaped (group, score column, component)."""
         return self.labels.residual(until)
+
+    def error(self, observed: Uncertain, expected: Floats, references: Sequence[ScoreReference]) -> Floats:
+        """Return how far the forecast of a residual was off, on the scale on which `expecting` takes its variance."""
+        return observed.value - expected
 
     def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> Self:
         """Return the state for labels that are expected to have this residual, shaped (group, column, component)."""
@@ -85,7 +93,9 @@ class EstimatedPerformance(Learning):
     bin_positive: Floats
     rows_per_weight: Floats
     learned: Expected | None = None
-    """None where nothing has been learned."""
+    """By the `scaling`, if there is one."""
+    scaling: Uncertain | None = None
+    """Of the log-odds, as forecast. Its variance is NaN where too few earlier forecasts have been tested."""
 
     def _bins(self, groups: Mask, column: int, reference: ScoreReference) -> ScoreBins:
         weight, positive = (each[groups, column].sum(1) for each in (self.bin_weight, self.bin_positive))
@@ -100,15 +110,44 @@ class EstimatedPerformance(Learning):
             found.value[at], found.variance[at] = restated.value, restated.variance
         return found
 
+    def error(self, observed: Uncertain, expected: Floats, references: Sequence[ScoreReference]) -> Floats:
+        """In log-odds, where an error can go as far either way. A residual has a floor, at no positives."""
+        error = np.full(expected.shape, np.nan)
+        for column, reference in enumerate(references):
+            at = np.s_[np.isfinite(observed.value[:, column, LEVEL]), column]
+            error[at] = ScoreBins.of_baseline(reference).distance(take(observed, at), expected[at])
+        return error
+
     def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> "EstimatedPerformance":
-        moved = residual.value.any(-1) & (self.information > 0)
+        scaling = np.zeros_like(residual.value)
+        for column, reference in enumerate(references):
+            at = np.s_[residual.value[:, column].any(-1), column]
+            scaling[at] = ScoreBins.of_baseline(reference).scaling(residual.value[at])
+        return replace(self, learned=self._rescaled(scaling, references), scaling=Uncertain(scaling, residual.variance))
+
+    def at_limits(self, references: Sequence[ScoreReference]) -> Iterator[Expected]:
+        """Yield what to expect at the lower and the upper limit of the scaling's level, and then of its slope."""
+        if self.scaling is None:
+            return
+        margin = intervals.Z * np.sqrt(np.nan_to_num(self.scaling.variance))
+        # The probabilities of several classes cannot all rise, so the commonest moves against the rest.
+        commonest = np.nan_to_num(self.from_scores.weight).sum(2).argmax(1)
+        margin[np.arange(len(margin)), commonest, LEVEL] *= -1
+        baselines = list(map(ScoreBins.of_baseline, references))
+        for component, side in product((LEVEL, SLOPE), (-1, 1)):
+            distance = side * margin * (np.arange(2) == component)
+            columns = [bins.moved(self.scaling.value[:, at], distance[:, at]) for at, bins in enumerate(baselines)]
+            yield self._rescaled(np.stack(columns, 1), references)
+
+    def _rescaled(self, scaling: Floats, references: Sequence[ScoreReference]) -> Expected:
+        moved = scaling.any(-1) & (self.information > 0)
         if not moved.any():
-            return self
+            return self.from_scores
         weight, before = self.bin_weight[moved], self.bin_positive[moved]
         change, columns = np.zeros_like(weight[:, 0]), np.nonzero(moved)[1]
         for column, reference in enumerate(references):
-            scaling = ScoreBins.of_baseline(reference).scaling(residual.value[moved[:, column], column])
-            change[columns == column] = self._bins(moved[:, column], column, reference).change(scaling)
+            groups = moved[:, column]
+            change[columns == column] = self._bins(groups, column, reference).change(scaling[groups, column])
         positive = (before + weight * change[:, None]).clip(0, weight)
         # The other predicted classes keep their shares of the first side's positives, or else take those of its rows.
         cells, predicted = self.from_scores.weight[moved], self.predicted_weight[moved]
@@ -124,7 +163,7 @@ class EstimatedPerformance(Learning):
             result[moved] = arrays[1]
             return result
 
-        return replace(self, learned=combine(merged, [self.from_scores, Expected(ranks, cells)]))
+        return combine(merged, [self.from_scores, Expected(ranks, cells)])
 
     def confusion(self, expected: Expected, observed: Confusion) -> Confusion:
         """Return the expected confusion matrix. `observed` gives the typical weight of a row, for the intervals."""
@@ -212,38 +251,62 @@ class EstimatedPerformanceAnalyzer(Analyzer[EstimatedPerformance]):
         )
 
     def add_metrics(self, table: MetricTableBuilder, state: EstimatedPerformance, analysis: Analysis) -> None:
+        """An estimate's interval is for the real value: it has that value's sampling error, and the forecast's."""
         observed = analysis.states[ConfusionAnalyzer]
-        for suffix, expected in (("", state.learned or state.from_scores), (FROM_SCORES, state.from_scores)):
-            confusion = state.confusion(expected, observed)
-            estimates = table.section(ESTIMATED).undefined_where(~(confusion.weight.sum((1, 2)) > 0), _NOT_CALIBRATED)
-            for name, (metric, measure) in self._estimates(confusion, expected.ranks).items():
-                if name in _CHECKED or not suffix:
-                    by_class = metric not in (roc_auc, average_precision)
-                    average = "macro" if name.endswith("_macro") else None
-                    section = estimates.section(estimate_of=name, uses_predicted_class=by_class)
-                    section.add(metric, measure(), average=average, suffix=suffix)
+
+        def measured(expected: Expected) -> dict[str, tuple[Metric[Any], Estimate]]:
+            return self._estimates(state.confusion(expected, observed), expected.ranks)
+
+        is_calibrated = state.confusion(state.from_scores, observed).weight.sum((1, 2)) > 0
+        estimates = table.section(ESTIMATED).undefined_where(~is_calibrated, _NOT_CALIBRATED)
+
+        def add(name: str, metric: Metric[Any], estimate: Estimate, suffix: str = "") -> None:
+            by_class = metric not in (roc_auc, average_precision)
+            section = estimates.section(estimate_of=name, uses_predicted_class=by_class)
+            section.add(metric, estimate, average="macro" if name.endswith("_macro") else None, suffix=suffix)
+
+        from_scores = measured(state.from_scores)
+        limits = list(map(measured, state.at_limits(analysis.context.score_references)))
+        for name, (metric, estimate) in (measured(state.learned) if state.learned else from_scores).items():
+            misfit = _MISFIT * (estimate.value - from_scores[name][1].value)
+            ends = [estimate.value - misfit, estimate.value + misfit, *(each[name][1].value for each in limits)]
+            wide = intervals.predicted(estimate, zip(ends[::2], ends[1::2], strict=True), metric.range)
+            add(name, metric, if_tested(wide, state.scaling))
+        for name in _CHECKED:
+            if name in from_scores:
+                add(name, *from_scores[name], FROM_SCORES)
         for name in _CHECKED:
             add_estimate_error(table, name)
 
-    def _estimates(
-        self, confusion: Confusion, ranks: RankSummary
-    ) -> dict[str, tuple[Metric[Any], Callable[[], Estimate]]]:
-        """List each estimated metric by the name of the real one, with a function that computes it."""
+    def _estimates(self, confusion: Confusion, ranks: RankSummary) -> dict[str, tuple[Metric[Any], Estimate]]:
+        """List each estimated metric by the name of the real one."""
         if self.kind == "binary":
             counts = confusion.of_positive_class()
             found: list[tuple[Metric[Any], Any]] = [(RATIOS[name], counts) for name in _BINARY_RATIOS]
             found += [(roc_auc, ranks), (average_precision, ranks)]
-            return {metric.name: (metric, partial(metric.measure, state)) for metric, state in found}
+            return {metric.name: (metric, metric.measure(state)) for metric, state in found}
         return {
-            **{each.name: (each, partial(each.measure, confusion)) for each in (accuracy, balanced_accuracy)},
-            **{f"{name}_macro": (RATIOS[name], partial(macro_average, confusion, name)) for name in HEADLINE_RATIOS},
-            "roc_auc_macro": (roc_auc, partial(macro_auc, ranks)),
+            **{each.name: (each, each.measure(confusion)) for each in (accuracy, balanced_accuracy)},
+            **{f"{name}_macro": (RATIOS[name], macro_average(confusion, name)) for name in HEADLINE_RATIOS},
+            "roc_auc_macro": (roc_auc, macro_auc(ranks)),
         }
 
     def add_table_rows(self, tables: Tables, state: EstimatedPerformance, analysis: Analysis, whole: Ints) -> None:
         _, columns = tables["confusion"][0]
         expected = state.learned or state.from_scores
         columns["estimated"] = state.confusion(expected, analysis.states[ConfusionAnalyzer]).weight.ravel()
+
+
+def if_tested(estimate: Estimate, learned: Uncertain | None) -> Estimate:
+    """Withhold the interval of each group for which too few earlier estimates have been tested by labels."""
+    assert estimate.low is not None and estimate.high is not None
+    if learned is None:
+        return estimate
+    untested = np.isnan(learned.variance).any((1, 2)).reshape(estimate.value.shape)
+    low, high = np.where(untested, np.nan, [estimate.low, estimate.high])
+    return replace(
+        estimate, low=low, high=high, reason=np.where(untested & np.isfinite(estimate.value), UNTESTED, None)
+    )
 
 
 def add_estimate_error(table: MetricTableBuilder, name: str) -> None:

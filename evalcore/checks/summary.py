@@ -79,6 +79,8 @@ class Recalibration:
     """None until the window's labels are in."""
     known_at: int | None = None
     """The instant from which the labels behind `observed` were known."""
+    error: StoredArray | None = None
+    """How far `expected` was off, on the scale of its variance. It has only the value."""
 
 
 @dataclass(frozen=True)

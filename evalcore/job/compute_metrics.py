@@ -31,7 +31,7 @@ def compute_metrics(
 
 def _label_history(batch: Batch, quality: DataQuality, history: WindowHistory, now: int) -> LabelHistory | None:
     """Gather what the estimates may learn from. A window whose data failed a check teaches nothing."""
-    if not (baseline := batch.baseline):
+    if not batch.baseline:
         return None
 
     def has_baseline(summary: WindowSummary) -> bool:
@@ -44,7 +44,6 @@ def _label_history(batch: Batch, quality: DataQuality, history: WindowHistory, n
         if summary and verdict and verdict.held == Held.NONE
     ]
     stored += [summary for index, summary in history.stored.items() if index in sound]
-    follows_baseline = baseline.period and batch.edges[0] >= baseline.period[1]
     new = {index: quality.profiles[index] for index in sound - history.stored.keys()}
     seen_at = {}
     if not (batch.sources and batch.sources.label_time_column):
@@ -56,7 +55,7 @@ def _label_history(batch: Batch, quality: DataQuality, history: WindowHistory, n
         batch.monitor,
         batch.edges,
         complete={index: profile.complete for index, profile in new.items()},
-        earlier=[*(baseline.windows if follows_baseline else ()), *filter(has_baseline, stored)],
+        earlier=list(filter(has_baseline, stored)),
         reach=batch.policy.lookback * batch.monitor.calendar.length,
         seen_at=seen_at,
         replaced={index: summary for index, summary in history.replaced.items() if has_baseline(summary)},

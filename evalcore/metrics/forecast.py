@@ -11,9 +11,10 @@ combination that no window has had.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import chdtri, expit, stdtrit
 
 from evalcore.metrics.arrays import Floats
+from evalcore.metrics.intervals import Z
 
 MEMORY = 64
 _POOLS = 2 ** np.arange(7)
@@ -24,6 +25,8 @@ _CHANGE_ODDS, _BREAK_ODDS = 0.3, 0.05
 _PASSES = np.array([0.7, 0.5, 0.3, 0, 0, 0])
 """The chance that a break will pass after 1, 2, 4 ... values, in a series whose level varies from one to the next."""
 _MEDIAN_CHI_SQUARE = 0.455
+_LEAST_ERRORS, _BY_CHANCE = 4, 0.005
+"""How many errors must be on record, and how seldom sampling alone must give a pool's for them to count."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,22 @@ def forecast(past: Uncertain) -> Uncertain:
     weight = reached * np.concatenate([breaks, certain], -1)
     level = _mixture(pools, weight)
     return Uncertain(level.value, level.variance + between)
+
+
+def error_variance(squares: Floats, counts: Floats, precision: Floats) -> Floats:
+    """Estimate the variance of the next forecast's error from those of earlier ones, less their sampling error.
+
+    The arguments are shaped (..., MEMORY), with the latest first. They are sums of the squared errors by their sampling
+    precision, of their number, and of that precision. Large errors come in runs, so this is the largest of the pools'
+    moment estimates. It is NaN where too few errors are on record.
+    """
+    squares, counts, precision = (part.cumsum(-1)[..., _POOLS - 1] for part in (squares, counts, precision))
+    distinct, places = np.unique(counts, return_inverse=True)
+    is_beyond_chance = squares > chdtri(distinct, _BY_CHANCE)[places]
+    excess = np.where(is_beyond_chance, (squares - counts) / precision, 0).max(-1)
+    inflation = np.where(distinct >= _LEAST_ERRORS, (stdtrit(distinct, 0.975) / Z) ** 2, np.nan)
+    variance: Floats = excess * inflation[places[..., -1]]
+    return variance
 
 
 def shrink(observed: Uncertain) -> Uncertain:

@@ -1,5 +1,8 @@
 """95% confidence intervals. Arguments are arrays of one shape, and `n` is the effective number of rows."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
@@ -119,6 +122,22 @@ def of_difference(first: Estimate, second: Estimate, variance: Floats) -> tuple[
         difference - margin(first.value - first.low, second.high - second.value),
         difference + margin(first.high - first.value, second.value - second.low),
     )
+
+
+def predicted(estimate: Estimate, errors: Iterable[tuple[Floats, Floats]], range: Range) -> Estimate:
+    """Turn the confidence interval about an expected value into a prediction interval for the value that will be seen.
+
+    A confidence interval leans away from the ends of the range, where a few rows often land, so each side is made at
+    least Wald's. Further independent `errors`, each given by the values at its two limits, are added as in MOVER.
+    """
+    assert estimate.low is not None and estimate.high is not None and estimate.variance is not None
+    value = estimate.value
+    squares = np.maximum(np.square([value - estimate.low, estimate.high - value]), Z**2 * estimate.variance)
+    for ends in errors:
+        squares += np.square([np.fmin.reduce([value, *ends]) - value, np.fmax.reduce([value, *ends]) - value])
+    below, above = np.sqrt(squares)
+    low, high = np.clip([value - below, value + above], *range)
+    return replace(estimate, low=np.minimum(low, value), high=np.maximum(high, value))
 
 
 def on_log_odds(share: Floats, variance: Floats, n: Floats) -> Estimate:

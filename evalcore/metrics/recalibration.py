@@ -85,6 +85,10 @@ def log_odds(probability: Floats, reference: ScoreReference) -> Floats:
     return result
 
 
+def _ridge(observed: Uncertain) -> Floats:
+    return _RIDGE + _PRIOR_PRECISION * np.nan_to_num(observed.variance)
+
+
 @dataclass(frozen=True)
 class ScoreBins:
     """Rows in bins of their score, shaped (series, bin). Residuals and scalings are shaped (series, component).
@@ -150,10 +154,22 @@ class ScoreBins:
         fit[:, :1] -= fit[:, 1:] * centre
         return np.nan_to_num(fit)
 
+    def distance(self, observed: Uncertain, expected: Floats) -> Floats:
+        """Return how far the log-odds behind two residuals are apart: in their level at the centre, and their slope."""
+        ridge = _ridge(observed)
+        apart = self.scaling(np.nan_to_num(observed.value), ridge) - self.scaling(expected, ridge)
+        apart[:, :1] += apart[:, 1:] * self._start[1]
+        return np.where(np.isnan(observed.value), np.nan, apart)
+
+    def moved(self, scaling: Floats, distance: Floats) -> Floats:
+        """Return the scaling that is at this distance from another."""
+        result = scaling + distance
+        result[:, :1] -= distance[:, 1:] * self._start[1]
+        return result
+
     def restated(self, observed: Uncertain, other: "ScoreBins") -> Uncertain:
         """Return the residual that these rows' labels would have left among other rows."""
-        ridge = _RIDGE + _PRIOR_PRECISION * np.nan_to_num(observed.variance)
-        scaling = self.scaling(np.nan_to_num(observed.value), ridge)
+        scaling = self.scaling(np.nan_to_num(observed.value), _ridge(observed))
         variance = observed.variance.copy()
         variance[:, :1] += np.nan_to_num(variance[:, 1:]) * (self._start[1] - other._start[1]) ** 2
         return Uncertain(observed.value + other.residual(scaling) - self.residual(scaling), variance)

@@ -162,8 +162,11 @@ class MetricTableBuilder:
 
 
 def _note_lack_of_interval(reason: Array, lacking: Mask) -> None:
-    """Say so where a value lacks the interval that its metric usually has, after any reason that it has already."""
-    reason[lacking] = [f"{other}; {NO_INTERVAL}" if other else NO_INTERVAL for other in reason[lacking]]
+    """Say so where a value lacks the interval that its metric usually has, unless its own reason does."""
+    reason[lacking] = [
+        other if other and other.startswith("no interval") else f"{other}; {NO_INTERVAL}" if other else NO_INTERVAL
+        for other in reason[lacking]
+    ]
 
 
 def _fill_reasons(reason: Array, undefined: Mask, metric_reason: str, group_reason: Array | None) -> None:

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 from pytest import approx  # noqa: PT013
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from evalcore.analyzers.estimated_performance import UNTESTED
 from evalcore.job.windows import batches
 from evalcore.warehouse import scan
 from support import simulation
@@ -17,6 +18,7 @@ from support.workspace import Workspace
 
 BASELINE = {"start": day(0), "end": day(10)}
 CHANGE, END = 16, 26
+LIMITS = "ci_low", "ci_high"
 
 
 def changing(rng, slope=0.8, shift=0.0, rows=1500, days=END, swing=0.0):
@@ -42,7 +44,15 @@ def add(workspace, rows, lag=3, columns=None, labelled=slice(None), missing=None
 
 
 def estimates(workspace, **where):
-    return workspace.metrics(**where).filter(regex="^estimated_").set_axis(range(10, END))
+    """With the limits of their intervals."""
+    parts = [workspace.metrics(**where), *(workspace.metrics(end, **where).add_suffix(end) for end in LIMITS)]
+    return pd.concat(parts, axis=1).filter(regex="^estimated_").set_axis(range(10, END))
+
+
+def coverage_and_width(workspace, names):
+    real, low, high = (workspace.metrics(column) for column in ("value", *LIMITS))
+    covered = {name: real[name].between(low[f"estimated_{name}"], high[f"estimated_{name}"]) for name in names}
+    return pd.DataFrame(covered).mean(), (high - low).mean()
 
 
 def first_to_learn(workspace):
@@ -84,6 +94,44 @@ def test_a_steady_relation_keeps_the_baselines_calibration(workspace, rng):
     workspace.backfill(10, END)
     found = estimates(workspace)
     assert (found.estimated_roc_auc == found.estimated_roc_auc_from_scores).mean() > 0.8
+
+
+def test_intervals_hold_the_real_values_where_the_relation_differs_by_day(workspace, rng):
+    rows = changing(rng, slope=2, days=50)
+    level, slope = rng.normal([0, 1], [0.5, 0.25], (50, 2))[rows.id // 1500].T
+    add(workspace, rows.assign(label=(rng.random(len(rows)) < expit(level + slope * logit(rows.score))).astype(int)))
+    workspace.backfill(10, 50)
+    covered, _ = coverage_and_width(workspace, ["roc_auc", "accuracy", "precision", "recall", "prevalence"])
+    assert covered.min() >= 0.9
+
+
+def test_intervals_stay_narrow_where_the_relation_is_steady(workspace, rng):
+    add(workspace, changing(rng, slope=2))
+    workspace.backfill(10, END)
+    covered, width = coverage_and_width(workspace, ["roc_auc", "accuracy"])
+    assert covered.min() > 0.85
+    assert width.estimated_roc_auc < 1.3 * width.roc_auc and width.estimated_accuracy < 1.3 * width.accuracy
+
+
+def test_an_interval_reaches_the_end_of_the_range_where_a_few_rows_often_land(workspace, rng):
+    rows = changing(rng, slope=2, rows=200)
+    add(workspace, rows.assign(pred=(rows.score > 0.9).astype(int)))
+    workspace.backfill(10, END)
+    assert (workspace.metrics().precision == 1).mean() > 0.2
+    assert coverage_and_width(workspace, ["precision"])[0].precision > 0.9
+
+
+@pytest.mark.parametrize("name", ["accuracy", "mae"])
+def test_no_interval_until_labels_have_tested_four_estimates(workspace, rng, name):
+    rows, kind = (growing_errors(rng), "regression") if name == "mae" else (changing(rng, slope=2), "binary")
+    is_early = rows.ts < on(10)
+    holdout = workspace.save("holdout", rows[is_early].drop(columns="ts"))
+    workspace.add(rows[~is_early], kind=kind, baseline={"file": holdout}, label_delay="3d")
+    workspace.backfill(10, END)
+    found = workspace.table("metrics", metric=f"estimated_{name}", segment=None)
+    assert found.value.notna().all()
+    assert list(found.ci_low.notna()) == [False] * 6 + [True] * 10
+    assert list(found.reason.dropna()) == [UNTESTED] * 6
 
 
 @pytest.mark.parametrize(("lag", "first"), [(0, CHANGE + 1), (3, CHANGE + 3), (3.6, CHANGE + 4), (-2, CHANGE + 1)])

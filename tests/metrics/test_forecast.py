@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from evalcore.metrics.forecast import MEMORY, Uncertain, forecast
+from evalcore.metrics.forecast import MEMORY, Uncertain, error_variance, forecast
 from evalcore.metrics.recalibration import ScoreBins
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -53,3 +53,14 @@ def test_a_scaling_is_found_again_from_the_residual_that_it_leaves_among_other_s
 
 def test_a_spike_in_a_restless_series_is_followed_only_in_part(rng):
     assert 1.5 < forecasts(rng, 4.0 * (np.arange(MEMORY) == 0), between=0.3).mean() < 2.5
+
+
+def recorded(errors, noise=0.05):
+    return error_variance((errors / noise) ** 2, np.ones(errors.shape), np.full(errors.shape, noise**-2))
+
+
+def test_recorded_errors_count_only_beyond_sampling_and_a_new_large_one_counts_in_full(rng):
+    errors = 0.05 * rng.standard_normal((500, MEMORY))
+    assert (recorded(errors) == 0).mean() > 0.95
+    assert recorded(errors + (np.arange(MEMORY) == 0)).mean() == approx(1, abs=0.1)
+    assert 0.3**2 < np.median(recorded(errors + 0.3 * rng.standard_normal(errors.shape))) < 0.45**2

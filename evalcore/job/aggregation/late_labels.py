@@ -5,7 +5,7 @@ residual, and the instant from which they were known. A window's estimates expec
 the windows whose labels were known by its end.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from evalcore.core.label_ages import label_ages, with_later_edges
 from evalcore.core.names import Segment
 from evalcore.job.aggregation.aggregates import WindowAggregates
 from evalcore.metrics.arrays import Floats, Groups, Ints, take
-from evalcore.metrics.forecast import MEMORY, Uncertain, forecast, shrink
+from evalcore.metrics.forecast import MEMORY, Uncertain, error_variance, forecast, shrink
 from evalcore.metrics.score_reference import ScoreReference
 
 _MOST_BIAS = 0.05
@@ -38,7 +38,7 @@ class LabelHistory:
     complete: Mapping[int, bool]
     """For each newly read window whose data is sound, by its index: whether all its labels have come."""
     earlier: Sequence[WindowSummary] = ()
-    """The stored windows whose data is sound, oldest first."""
+    """The stored windows whose data is sound."""
     reach: int = 0
     """For how many seconds a window's labels can count."""
     seen_at: Mapping[int, int] = field(default_factory=dict)
@@ -87,21 +87,29 @@ def recalibrate(
     windows = Groups(np.append(np.flatnonzero(aggregates.whole), len(aggregates.segments)))
     groups: dict[int, slice] = dict(zip(aggregates.windows[aggregates.whole].tolist(), windows.slices, strict=True))
     lessons = _lessons(aggregates, state, baseline, history, windows)
-    series = _Series(aggregates.segments, state.total_weight.shape[1], baseline, history.earlier, lessons.values())
-    expected = series.forecast(
-        [(history.edges[at], history.edges[at + 1], part) for at, part in groups.items()], history
-    )
-    kept = {}
+    n_columns = state.total_weight.shape[1]
+    series = _Series(aggregates.segments, groups, n_columns, history)
+    earlier, usual = _stored_lessons(history.earlier, n_columns), _stored_lessons(baseline.windows, n_columns)
+    follows_baseline = baseline.period and history.edges[0] >= baseline.period[1]
+    expected = series.forecast([*(usual if follows_baseline else ()), *earlier, *lessons.values()], baseline)
+    is_kept = np.zeros(len(aggregates.segments), bool)
     for index, part in groups.items():
-        before, lesson = history.replaced.get(index), lessons.get(index)
+        before = history.replaced.get(index)
         if history.keeps_estimates and before and before.recalibration:
             rows = {segment: row for row, segment in enumerate(before.segments)}
-            expected[:, part] = before.recalibration.expected[
-                :, [rows.get(one, 0) for one in aggregates.segments[part]]
-            ]
-        kept[index] = Recalibration(
-            baseline.id, expected[:, part], *((lesson.residual, lesson.known_at) if lesson else ())
-        )
+            places = [rows.get(one, 0) for one in aggregates.segments[part]]
+            expected[:, part], is_kept[part] = before.recalibration.expected[:, places], True
+    observed = np.full_like(expected, np.nan)
+    for index, lesson in lessons.items():
+        observed[:, groups[index]] = lesson.residual
+    error = state.error(Uncertain(*observed), expected[0], baseline.score_references)
+    lessons = {index: replace(lesson, error=error[groups[index]]) for index, lesson in lessons.items()}
+    # A residual of r moves the log-odds of a rare class by log(1 + r).
+    own = np.log1p(np.sqrt(expected[1])) ** 2
+    expected[1, ~is_kept] = np.maximum(own, series.error_variance([*earlier, *lessons.values()], usual))[~is_kept]
+    kept = {index: Recalibration(baseline.id, expected[:, part]) for index, part in groups.items()}
+    for index, lesson in lessons.items():
+        kept[index] = replace(kept[index], observed=lesson.residual, known_at=lesson.known_at, error=lesson.error)
     return _with_state(aggregates, state.expecting(Uncertain(*expected), baseline.score_references)), kept
 
 
@@ -113,13 +121,25 @@ class _Lesson:
     known_at: int
     segments: Sequence[Segment]
     residual: Floats
+    error: Floats | None = None
+    """Of the forecast that was made for it. It has only the value."""
 
     @classmethod
     def of(cls, summary: WindowSummary | None) -> "_Lesson | None":
         stored = summary and summary.recalibration
         if not (summary and stored) or stored.observed is None or stored.known_at is None:
             return None
-        return cls(summary.start, stored.known_at, summary.segments, stored.observed)
+        return cls(summary.start, stored.known_at, summary.segments, stored.observed, stored.error)
+
+
+def _stored_lessons(summaries: Sequence[WindowSummary], n_columns: int) -> list[_Lesson]:
+    return [each for each in map(_Lesson.of, summaries) if each and each.residual.shape[2] == n_columns]
+
+
+def _errors(lessons: Sequence[_Lesson]) -> list[_Lesson]:
+    """Put each forecast's error in the place of the residual, whose sampling variance it shares."""
+    tested = [each for each in lessons if each.error is not None]
+    return [replace(each, residual=np.array([each.error, each.residual[1]])) for each in tested]
 
 
 def _lessons(
@@ -172,58 +192,85 @@ def _alike(one: _Lesson, other: _Lesson) -> bool:
 
 
 class _Series:
-    """The residuals of the windows that teach, in time order, for the segments of a batch.
+    """Lays out the windows that teach in time order, for each window and segment of a batch.
 
-    A segment's series is its residual less the whole window's, and less what it had beyond that in the baseline. So a
-    small segment follows the whole, until its own labels show otherwise.
+    A segment's series is its figure less the whole window's. So a small segment follows the whole, until its own labels
+    show otherwise.
     """
 
     def __init__(
-        self,
-        segments: Sequence[Segment],
-        n_columns: int,
-        baseline: Baseline,
-        earlier: Sequence[WindowSummary],
-        new: Iterable[_Lesson],
+        self, segments: Sequence[Segment], groups: Mapping[int, slice], n_columns: int, history: LabelHistory
     ) -> None:
-        row_of = {segment: row for row, segment in enumerate(dict.fromkeys(segments))}
-        self._rows = np.array([row_of[segment] for segment in segments])
+        self._row_of = {segment: row for row, segment in enumerate(dict.fromkeys(segments))}
+        self._rows, self._groups, self._history = np.array(self._places(segments)), groups, history
+        self._shape = len(self._row_of) + 1, n_columns, 2  # the extra row takes the segments that are not wanted
 
-        def rows(segments: Sequence[Segment]) -> list[int]:
-            return [row_of.get(segment, -1) for segment in segments]  # the extra row takes those that are not wanted
-
-        self._usual = np.zeros((2, len(row_of) + 1, n_columns, 2))
+    def forecast(self, lessons: Sequence[_Lesson], baseline: Baseline) -> Floats:
+        """Return the residual to expect of each group. A segment keeps what it had beyond the whole in the baseline."""
+        usual = np.zeros((2, *self._shape))
         if baseline.pooled.recalibration:
-            self._usual[:, rows(baseline.pooled.segments)] = baseline.pooled.recalibration.expected
-        lessons = [each for each in (*map(_Lesson.of, earlier), *new) if each and each.residual.shape[2] == n_columns]
-        lessons.sort(key=lambda lesson: lesson.start)
-        self._starts, self._known_at = np.array([(each.start, each.known_at) for each in lessons], int).reshape(-1, 2).T
-        value, variance = residuals = np.full((2, len(lessons), *self._usual.shape[1:]), np.nan)
-        for index, lesson in enumerate(lessons):
-            residuals[:, index, rows(lesson.segments)] = lesson.residual
-        value[:, 1:] -= value[:, :1] + self._usual[0, 1:]
-        precision = 1 / np.maximum(variance, 1e-12)
-        self._sums = np.nan_to_num(np.stack([value * precision, np.where(np.isnan(value), 0, precision)], -1))
-
-    def forecast(self, windows: Sequence[tuple[int, int, slice]], history: LabelHistory) -> Floats:
-        """Return the residual to expect of each group. Each window is given by its start, its end and its groups."""
-        length = history.monitor.calendar.length
-        past = np.zeros((MEMORY, len(self._rows), *self._sums.shape[2:]))
-        for start, end, groups in windows:
-            first, last = self._starts.searchsorted([start - history.reach, start])
-            known = (first + np.flatnonzero(self._known_at[first:last] <= end))[: -_MOST_WINDOWS - 1 : -1]
-            if len(known):
-                # What varies within the time that labels take, such as a day's weather, is noise to a forecast.
-                ahead = round((start - self._starts[known[0]]) / length)
-                size = max(min(ahead // _STEPS_AHEAD, len(known) // _LEAST_STEPS), 1)
-                sums = self._sums[known[: size * MEMORY, None], self._rows[groups]]
-                steps = np.add.reduceat(sums, np.arange(0, len(sums), size)) if size > 1 else sums
-                past[: len(steps), groups] = steps
-        expected, taught = np.zeros((2, *past.shape[1:-1])), past[..., 1].any((0, -1))
-        total, precision = np.ascontiguousarray(past[:, taught].swapaxes(0, -1))
+            usual[:, self._places(baseline.pooled.segments)] = baseline.pooled.recalibration.expected
+        value, precision = self._aligned(lessons)
+        value[:, 1:] -= usual[0, 1:]
+        past = self._latest(lessons, [value * precision, precision])
+        expected, taught = np.zeros((2, *past.shape[1:-1])), past[1].any(-1).any(-1)
+        total, precision = past[:, taught]
         precision[precision == 0] = np.nan
         expected[:, taught] = _packed(forecast(Uncertain(total / precision, 1 / precision)))
-        sizes = [groups.stop - groups.start for *_, groups in windows]
-        of_whole = expected[:, self._rows == 0].repeat(sizes, axis=1)
-        result: Floats = expected + self._usual[:, self._rows] + of_whole * (self._rows > 0)[:, None, None]
+        result: Floats = self._with_whole(expected) + usual[:, self._rows]
         return result
+
+    def error_variance(self, lessons: Sequence[_Lesson], of_baseline: Sequence[_Lesson]) -> Floats:
+        """Return the variance of each group's forecast by the errors of earlier ones, or NaN if there are too few.
+
+        Every estimate rests on the baseline's labels, so the errors of its windows count from the start, as the oldest.
+        """
+        given = _errors(of_baseline)
+        starts = {each.start for each in given}
+        errors = [*given, *(each for each in _errors(lessons) if each.start not in starts)]
+        value, precision = self._aligned(errors)
+        terms = [value * value * precision, np.sign(precision), precision]
+        variance = error_variance(*self._latest(errors, terms, len(given)))
+        # What has had no labels, such as a rare class or a new segment, goes by the rest of its window.
+        is_known = np.isfinite(variance).any((1, 2)) | (self._rows > 0)
+        return self._with_whole(np.where(is_known[:, None, None], np.nan_to_num(variance), np.nan))
+
+    def _places(self, segments: Sequence[Segment]) -> list[int]:
+        return [self._row_of.get(segment, -1) for segment in segments]
+
+    def _aligned(self, lessons: Sequence[_Lesson]) -> tuple[Floats, Floats]:
+        """Return the series and their precision, shaped (lesson, segment, column, component), or NaN if unknown."""
+        value, variance = residuals = np.full((2, len(lessons), *self._shape), np.nan)
+        for index, lesson in enumerate(lessons):
+            residuals[:, index, self._places(lesson.segments)] = lesson.residual
+        value[:, 1:] -= value[:, :1]
+        return value, np.where(np.isnan(value), np.nan, 1 / np.maximum(variance, 1e-12))
+
+    def _latest(self, lessons: Sequence[_Lesson], terms: Sequence[Floats], n_given: int = 0) -> Floats:
+        """Sum the terms of the lessons that each group could know, in steps from the latest back.
+
+        The first `n_given` lessons are known to all. The result is shaped (term, group, column, component, step).
+        """
+        history, sums = self._history, np.nan_to_num(np.stack(terms, -1))
+        starts, known_at = np.array([(each.start, each.known_at) for each in lessons], int).reshape(-1, 2).T
+        order, given = n_given + starts[n_given:].argsort(), np.arange(n_given)
+        in_order, past = starts[order], np.zeros((MEMORY, len(self._rows), *sums.shape[2:]))
+        for index, groups in self._groups.items():
+            start, end = history.edges[index : index + 2]
+            earlier = order[slice(*in_order.searchsorted([start - history.reach, start]))]
+            earlier = earlier[known_at[earlier] <= end]
+            known = np.concatenate([given, earlier])[: -_MOST_WINDOWS - 1 : -1]
+            if len(known):
+                # What varies within the time that labels take, such as a day's weather, is noise to a forecast.
+                ahead = round((start - starts[known[0]]) / history.monitor.calendar.length)
+                size = max(min(ahead // _STEPS_AHEAD, len(known) // _LEAST_STEPS), 1)
+                taken = sums[known[: size * MEMORY, None], self._rows[groups]]
+                steps = np.add.reduceat(taken, np.arange(0, len(taken), size)) if size > 1 else taken
+                past[: len(steps), groups] = steps
+        return np.ascontiguousarray(past.swapaxes(0, -1))
+
+    def _with_whole(self, figures: Floats) -> Floats:
+        """Add to each segment's figures, shaped (..., group, column, component), those of its whole window."""
+        sizes = [groups.stop - groups.start for groups in self._groups.values()]
+        of_whole = figures[..., self._rows == 0, :, :].repeat(sizes, axis=-3)
+        return np.where((self._rows > 0)[:, None, None], figures + of_whole, figures)
