@@ -26,6 +26,8 @@ from evalcore.metrics.table import MetricTableBuilder
 _NO_ERRORS = "no predictions here, or no labels in the baseline"
 _SENSITIVITY = 0.25
 """A missing label is taken to move the MAE as much as it can move the log-odds of two equal classes."""
+_LEAST_RATIO = 0.1
+"""Of a window's MAE to what the baseline expects, so that one without errors does not widen intervals without bound."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class EstimatedError(Learning):
     """The sampling variance of the real MAE, over its square."""
     n_effective: Floats
     learned: Uncertain
+
+    def error(self, observed: Uncertain, expected: Floats, references: Sequence[ScoreReference]) -> Floats:
+        real, forecast = np.log(np.maximum([1 + observed.value, 1 + expected], _LEAST_RATIO))
+        error: Floats = real - forecast
+        return error
 
     def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> "EstimatedError":
         return replace(self, learned=residual)
@@ -86,8 +93,8 @@ class EstimatedErrorAnalyzer(Analyzer[EstimatedError]):
         learned = take(state.learned, np.s_[:, 0, LEVEL])
         value = state.mae * np.maximum(1 + learned.value, 0)
         sampled = intervals.normal(value, value**2 * state.relative_variance, state.n_effective, POSITIVE)
-        margin = intervals.Z * state.mae * np.sqrt(learned.variance)
-        estimate = intervals.predicted(sampled, [(value - margin, value + margin)], POSITIVE)
+        factor = np.exp(intervals.Z * np.sqrt(learned.variance))
+        estimate = intervals.predicted(sampled, [(value / factor, value * factor)], POSITIVE)
         estimates = table.section(ESTIMATED, estimate_of=mae.name).undefined_where(np.isnan(value), _NO_ERRORS)
         estimates.add(mae, if_tested(estimate, state.learned))
         add_estimate_error(table, mae.name)

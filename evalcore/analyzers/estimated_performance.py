@@ -28,12 +28,12 @@ from evalcore.metrics.recalibration import LEVEL, SLOPE, LabelSums, ScoreBins, l
 from evalcore.metrics.sample import ABSENT, Sample
 from evalcore.metrics.score_reference import ScoreReference
 from evalcore.metrics.scores import ScoreColumn
-from evalcore.metrics.table import MetricTableBuilder
+from evalcore.metrics.table import NO_INTERVAL_PREFIX, MetricTableBuilder
 
 _BINARY_RATIOS = ("accuracy", "precision", "recall", "specificity", "f1", "balanced_accuracy", "mcc", "prevalence")
 _CHECKED = ("roc_auc", "accuracy", "roc_auc_macro")
 _NOT_CALIBRATED = "no scores here, or the baseline's labels could not calibrate them"
-UNTESTED = "no interval: too few windows have had labels to show how far an estimate can be off"
+UNTESTED = NO_INTERVAL_PREFIX + "too few windows have had labels to show how far an estimate can be off"
 _MISFIT = 0.3
 """A real change is seldom just one of level and slope, so what is learned may be off by this share of itself."""
 
@@ -62,8 +62,8 @@ class Learning:
         return self.labels.residual(until)
 
     def error(self, observed: Uncertain, expected: Floats, references: Sequence[ScoreReference]) -> Floats:
-        """Return how far the forecast of a residual was off, on the scale on which `expecting` takes its variance."""
-        return observed.value - expected
+        """Return how far a forecast was off, on the logarithmic scale on which `expecting` takes its variance."""
+        raise NotImplementedError
 
     def expecting(self, residual: Uncertain, references: Sequence[ScoreReference]) -> Self:
         """Return the state for labels that are expected to have this residual, shaped (group, column, component)."""
@@ -304,9 +304,9 @@ def if_tested(estimate: Estimate, learned: Uncertain | None) -> Estimate:
         return estimate
     untested = np.isnan(learned.variance).any((1, 2)).reshape(estimate.value.shape)
     low, high = np.where(untested, np.nan, [estimate.low, estimate.high])
-    return replace(
-        estimate, low=low, high=high, reason=np.where(untested & np.isfinite(estimate.value), UNTESTED, None)
-    )
+    reason = np.full(untested.shape, None)
+    reason[untested & np.isfinite(estimate.value)] = UNTESTED
+    return replace(estimate, low=low, high=high, reason=reason)
 
 
 def add_estimate_error(table: MetricTableBuilder, name: str) -> None:

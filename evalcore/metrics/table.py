@@ -16,7 +16,8 @@ MetricKey = tuple[str, str]
 """A metric's stored name and a class label."""
 LongRows = tuple[Ints, dict[str, Array]]
 """The rows of a long table: the group of each row, and the columns by name."""
-NO_INTERVAL = "no interval: these rows cannot show its sampling error"
+NO_INTERVAL_PREFIX = "no interval: "
+NO_INTERVAL = NO_INTERVAL_PREFIX + "these rows cannot show its sampling error"
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ class MetricTableBuilder:
 def _note_lack_of_interval(reason: Array, lacking: Mask) -> None:
     """Say so where a value lacks the interval that its metric usually has, unless its own reason does."""
     reason[lacking] = [
-        other if other and other.startswith("no interval") else f"{other}; {NO_INTERVAL}" if other else NO_INTERVAL
+        (other if NO_INTERVAL_PREFIX in other else f"{other}; {NO_INTERVAL}") if other else NO_INTERVAL
         for other in reason[lacking]
     ]
 

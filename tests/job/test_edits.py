@@ -72,11 +72,10 @@ def test_an_edit_applies_forward_until_the_printed_command_restates(workspace, o
     assert outcome.first.startswith(day(18)) and f"`{key}`" in outcome.notes[0]
     assert run(workspace, 20).notes == []
 
-    command = [*shlex.split(outcome.notes[0].partition(": evalcore ")[2]), "--now", day(20)]
-    assert call(command) == 0
+    assert call([*shlex.split(outcome.notes[0].partition(": evalcore ")[2]), "--now", day(20)]) == 0
     if key == "label_delay":  # the windows after the restated ones keep the estimates that the old delay gave them
         assert_same_state(workspace, other, estimates=False)
-        assert call([*command, "--end", day(20)]) == 0
+        backfill(workspace, 18, 20, now=20)
     assert_same_state(workspace, other)
     assert len(workspace.read("baselines")) == 1
 

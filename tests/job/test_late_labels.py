@@ -290,8 +290,10 @@ def test_estimated_mae(workspace, rng, change, right_from):
     found, low, high = (workspace.metrics(column)[on(right_from) :] for column in ("value", "ci_low", "ci_high"))
     assert found.mae.iloc[-1] > 1.3 * workspace.metrics("baseline_value").mae.iloc[0]
     assert list(found.estimated_mae) == approx(list(found.mae), rel=0.12)
-    assert found.mae.between(low.estimated_mae, high.estimated_mae).mean() > 0.7
-    assert (high.estimated_mae / low.estimated_mae).iloc[-1] < 1.3
+    assert found.mae.between(low.estimated_mae, high.estimated_mae).mean() > 0.9
+    assert (low.estimated_mae > found.mae / 5).all()
+    before_the_change = workspace.metrics("ci_high") / workspace.metrics("ci_low")
+    assert before_the_change.estimated_mae[: on(CHANGE)].median() < 1.3
 
 
 def test_a_baseline_of_an_earlier_release_gives_an_estimated_mae(workspace, rng):

@@ -2,7 +2,7 @@
 
 A window's labels teach once they are in, because the early ones are not a fair sample. Its summary keeps their
 residual, and the instant from which they were known. A window's estimates expect the residual that is forecast from
-the windows whose labels were known by its end.
+the windows whose labels were known by its end, and the errors of those windows' own forecasts widen its intervals.
 """
 
 from collections.abc import Mapping, Sequence
@@ -92,25 +92,35 @@ def recalibrate(
     earlier, usual = _stored_lessons(history.earlier, n_columns), _stored_lessons(baseline.windows, n_columns)
     follows_baseline = baseline.period and history.edges[0] >= baseline.period[1]
     expected = series.forecast([*(usual if follows_baseline else ()), *earlier, *lessons.values()], baseline)
-    is_kept = np.zeros(len(aggregates.segments), bool)
-    for index, part in groups.items():
-        before = history.replaced.get(index)
-        if history.keeps_estimates and before and before.recalibration:
-            rows = {segment: row for row, segment in enumerate(before.segments)}
-            places = [rows.get(one, 0) for one in aggregates.segments[part]]
-            expected[:, part], is_kept[part] = before.recalibration.expected[:, places], True
+    stored = _stored_forecasts(aggregates.segments, groups, history)
+    for index, before in stored.items():
+        expected[:, groups[index]] = before
     observed = np.full_like(expected, np.nan)
     for index, lesson in lessons.items():
         observed[:, groups[index]] = lesson.residual
     error = state.error(Uncertain(*observed), expected[0], baseline.score_references)
     lessons = {index: replace(lesson, error=error[groups[index]]) for index, lesson in lessons.items()}
-    # A residual of r moves the log-odds of a rare class by log(1 + r).
+    # Errors are logarithmic, and a residual of r moves the log of an MAE, or of a rare class's odds, by log(1 + r).
     own = np.log1p(np.sqrt(expected[1])) ** 2
-    expected[1, ~is_kept] = np.maximum(own, series.error_variance([*earlier, *lessons.values()], usual))[~is_kept]
+    variance = np.maximum(own, series.error_variance([*earlier, *lessons.values()], usual))
+    for index in groups.keys() - stored.keys():
+        expected[1, groups[index]] = variance[groups[index]]
     kept = {index: Recalibration(baseline.id, expected[:, part]) for index, part in groups.items()}
     for index, lesson in lessons.items():
         kept[index] = replace(kept[index], observed=lesson.residual, known_at=lesson.known_at, error=lesson.error)
     return _with_state(aggregates, state.expecting(Uncertain(*expected), baseline.score_references)), kept
+
+
+def _stored_forecasts(
+    segments: Sequence[Segment], groups: Mapping[int, slice], history: LabelHistory
+) -> dict[int, Floats]:
+    """Return the forecasts that restated windows keep, by their indices. A new segment gets the whole window's."""
+    found = {}
+    for index, before in history.replaced.items() if history.keeps_estimates else ():
+        if index in groups and before.recalibration:
+            rows = {segment: row for row, segment in enumerate(before.segments)}
+            found[index] = before.recalibration.expected[:, [rows.get(one, 0) for one in segments[groups[index]]]]
+    return found
 
 
 @dataclass(frozen=True)
