@@ -270,7 +270,9 @@ class EstimatedPerformanceAnalyzer(Analyzer[EstimatedPerformance]):
         for name, (metric, estimate) in (measured(state.learned) if state.learned else from_scores).items():
             misfit = _MISFIT * (estimate.value - from_scores[name][1].value)
             ends = [estimate.value - misfit, estimate.value + misfit, *(each[name][1].value for each in limits)]
-            wide = intervals.predicted(estimate, zip(ends[::2], ends[1::2], strict=True), metric.range)
+            # Where positives may be far fewer than forecast, the real value may also be far noisier.
+            noisiest = np.fmax.reduce(np.array([each[name][1].variance for each in limits[:2] or [from_scores]]))
+            wide = intervals.predicted(estimate, zip(ends[::2], ends[1::2], strict=True), metric.range, noisiest)
             add(name, metric, if_tested(wide, state.scaling))
         for name in _CHECKED:
             if name in from_scores:

@@ -124,15 +124,19 @@ def of_difference(first: Estimate, second: Estimate, variance: Floats) -> tuple[
     )
 
 
-def predicted(estimate: Estimate, errors: Iterable[tuple[Floats, Floats]], range: Range) -> Estimate:
+def predicted(
+    estimate: Estimate, errors: Iterable[tuple[Floats, Floats]], range: Range, noisiest: Floats | float = 0.0
+) -> Estimate:
     """Turn the confidence interval about an expected value into a prediction interval for the value that will be seen.
 
     A confidence interval leans away from the ends of the range, where a few rows often land, so each side is made at
     least Wald's. Further independent `errors`, each given by the values at its two limits, are added as in MOVER.
+    If the sampling variance may be as large as `noisiest`, the mean of the two is taken.
     """
     assert estimate.low is not None and estimate.high is not None and estimate.variance is not None
     value = estimate.value
-    squares = np.maximum(np.square([value - estimate.low, estimate.high - value]), Z**2 * estimate.variance)
+    variance = np.maximum(estimate.variance, (estimate.variance + np.nan_to_num(noisiest)) / 2)
+    squares = np.maximum(np.square([value - estimate.low, estimate.high - value]), Z**2 * variance)
     for ends in errors:
         squares += np.square([np.fmin.reduce([value, *ends]) - value, np.fmax.reduce([value, *ends]) - value])
     below, above = np.sqrt(squares)

@@ -12,6 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import evalcore
 from evalcore.metrics import intervals
+from evalcore.metrics.definition import REAL
 from evalcore.metrics.table import NO_INTERVAL
 from metrics.cases import CASES, figures_of
 from metrics.oracles import delong_variance
@@ -165,3 +166,10 @@ def test_like_models_have_a_narrow_difference_that_is_not_taken_for_certain(rng)
     found = populations("challenger")["AUC 0.85 and 0.86, nearly the same scores"].coverage(rng, names, 200, 1500)
     assert min(held for held, _, _ in found.values()) > 0.925
     assert found["challenger_roc_auc_difference"][2] < found["roc_auc"][2] / 3
+
+
+def test_a_prediction_interval_allows_for_a_noisier_value_and_adds_other_errors_by_side():
+    expected = intervals.normal(np.array([0.5]), np.array([0.01]), np.array([25.0]), REAL)
+    found = intervals.predicted(expected, [(np.array([0.4]), np.array([0.8]))], REAL, noisiest=0.07)
+    assert [0.5 - found.low[0], found.high[0] - 0.5] == pytest.approx(np.hypot(intervals.Z * 0.2, [0.1, 0.3]))
+    assert (found.value, found.variance) == (expected.value, expected.variance)
