@@ -52,7 +52,7 @@ class Cause:
     within: float | None = None
     """For an input with a `where`: the share of the rows that show the symptom which also pass `where`."""
     median: Change | None = None
-    """Of a shifted numeric input."""
+    """Of a shifted numeric input, in the rows that pass `where`."""
     metric: str | None = None
     """The stored name of the metric whose fall `share` is a part of. Both are None before labels, or with no fall."""
     share: Share | None = None

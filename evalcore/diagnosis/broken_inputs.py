@@ -1,12 +1,14 @@
 """Tells a broken input from harmless drift, and describes what is wrong with it and where."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import rel_entr
 
 from evalcore.core.causes import Cause, Change, Condition, Symptom
 from evalcore.core.privacy import may_be_named, rounded
-from evalcore.diagnosis.bins import MISSING, RARE, UNSEEN
-from evalcore.diagnosis.drift import Drift
+from evalcore.diagnosis.bins import MISSING, RARE, UNSEEN, passing
+from evalcore.diagnosis.drift import Drift, divergence
 from evalcore.metrics.arrays import Floats, Mask
 
 LEAST_DAMAGE = 0.005
@@ -18,6 +20,9 @@ _VARIED = 0.75
 """A feature used to vary if no value had more of its rows than this."""
 _CROWDED = 4.0
 """Values are out of place where most of the change lies in bins that hold this many times the rows that they did."""
+_MANY_PERIODS = 7
+_FAR, _FAR_SHARE = 2.0, 0.2
+"""No sound input has this share of its values so many times the baseline's range away from that range's middle."""
 _NEARLY_ALL, _WIDEST_PLACE = 0.9, 0.85
 """A symptom is placed in a slice that has the first share of its new rows, and at most the second of all rows."""
 
@@ -42,6 +47,31 @@ def is_abrupt(drift: Drift) -> bool:
     """Whether the change looks like no change of traffic, even where nothing else can tell."""
     crowded = drift.surplus[drift.now > _CROWDED * drift.before].sum()
     return is_artefact(drift) or bool(crowded > _MOST_OF_THE_CHANGE * drift.surplus.sum() and crowded > 0.5)
+
+
+def is_abrupt_in_one_group(drift: Drift) -> bool:
+    """Whether the change lies in one category of another feature and is abrupt there, as with one site's unit."""
+    where, inputs = _place(drift, _symptom(drift)[2])[0], drift.comparison.inputs
+    if not where or inputs.binned[where[0].feature].is_continuous:
+        return False
+    there = drift.comparison.only(passing(inputs.binned, where))
+    return bool(there.before.any()) and is_abrupt(replace(drift, comparison=there))
+
+
+def is_unlike_any_period(drift: Drift) -> bool:
+    """Whether the change is more than the way in which the periods of a sound input differ, as with the weather.
+
+    Over many periods, the test that found the drift has shown that.
+    """
+    comparison = drift.comparison
+    if np.count_nonzero(comparison.periods.sums(comparison.now)) >= _MANY_PERIODS or is_artefact(drift) or drift.surest:
+        return True
+    if not drift.feature.is_numeric:
+        return False
+    before, now = _values(drift, np.ones(len(drift.feature.codes), bool))
+    low, high = (before.min(), before.max()) if len(before) else (0, 0)
+    far = np.count_nonzero(np.abs(now - (low + high) / 2) > _FAR * (high - low))
+    return bool(far > _FAR_SHARE * len(now))
 
 
 def looks_imputed(drift: Drift) -> bool:
@@ -73,7 +103,11 @@ def describe_input(drift: Drift) -> Cause:
     """The cause for a broken input, as yet without its share of any fall."""
     comparison, feature = drift.comparison, drift.feature
     symptom, shown_by, rows = _symptom(drift)
+    if symptom == "shifted" and drift.surest and drift.surest.operator == "is null":
+        # The other values have only moved as they do from one period to the next.
+        symptom, shown_by, rows = "missing", drift.surest, feature.codes == MISSING
     where, within = _place(drift, rows)
+    is_moved = symptom == "shifted" and feature.is_numeric
     return Cause(
         "input",
         where,
@@ -82,17 +116,28 @@ def describe_input(drift: Drift) -> Cause:
         shown_by,
         Change(*comparison.share_of(rows)),
         within,
-        median=_medians(drift) if symptom == "shifted" and feature.is_numeric else None,
+        median=_medians(drift, passing(comparison.inputs.binned, where)) if is_moved else None,
         since=comparison.start_of(drift.first_period),
     )
 
 
-def _medians(drift: Drift) -> Change | None:
+def _values(drift: Drift, rows: Mask) -> list[Floats]:
+    """A numeric feature's values in some of the baseline's rows, and in those of the current ones."""
     comparison, values = drift.comparison, drift.comparison.inputs.frame[drift.feature.name].to_numpy()
-    sides = [values[(side > 0) & ~np.isnan(values)] for side in (comparison.before, comparison.now)]
-    if not all(may_be_named(len(side), 0) for side in sides):
-        return None
-    return Change(*(rounded(float(np.median(side))) for side in sides))
+    return [values[rows & (side > 0) & ~np.isnan(values)] for side in (comparison.before, comparison.now)]
+
+
+def _medians(drift: Drift, rows: Mask) -> Change | None:
+    sides = _values(drift, rows)
+    return Change(*map(_median, sides)) if all(may_be_named(len(side), 0) for side in sides) else None
+
+
+def _median(values: Floats) -> float:
+    """Rounded, but less so for values that lie close together, such as air pressures, whose change would not show."""
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
+    if abs(rounded(middle) - middle) <= (high - low) / 10 or high == low:
+        return rounded(middle)
+    return float(round(middle, -math.floor(math.log10((high - low) / 2))))
 
 
 def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | None]:
@@ -108,7 +153,7 @@ def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | No
         )
         usually = rows * np.where(had_rows > 0, had_symptom / had_rows, before @ shown)
         inside, outside = with_symptom / rows, (now @ shown - with_symptom) / (1 - rows)
-        gain = rows * _divergence(inside, now @ shown) + (1 - rows) * _divergence(outside, now @ shown)
+        gain = rows * divergence(inside, now @ shown) + (1 - rows) * divergence(outside, now @ shown)
         # The other rows must be nearly spared, and not just be few.
         spared = 1 - (with_symptom - usually) / gained <= (1 - _NEARLY_ALL) * np.minimum(1, 2 * (1 - rows))
         gain = np.where(spared & (rows <= _WIDEST_PLACE), gain, 0)
@@ -116,9 +161,3 @@ def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | No
             at = int(np.nan_to_num(gain).argmax())
             best, found = most, ((feature.conditions[at],), float(with_symptom[at] / (now @ shown)))
     return found or ((), None)
-
-
-def _divergence(rate: Floats, usual: float) -> Floats:
-    rate = rate.clip(0, 1)
-    divergence: Floats = rel_entr(rate, usual) + rel_entr(1 - rate, 1 - usual)
-    return divergence

@@ -14,7 +14,7 @@ from evalcore.metrics.arrays import Array, Floats, shares
 _FALSE_DRIFT = 0.01
 _TESTS_PER_FEATURE = 30
 """A feature's conditions overlap so much that they count as about this many independent tests."""
-_WEEK = 7
+_WEEK, _FEW_PERIODS = 7, 3
 _MOST_WITNESSES = 40
 _MOST_REWEIGHTING, _LEAST_SUPPORT = 15.0, 0.85
 """Traffic that has only shifted is, for this share of its rows, the baseline's with no weight above the first."""
@@ -61,6 +61,31 @@ class Drift:
     def as_mix(self) -> tuple[Condition, float]:
         """As `grown`, among the conditions that enough of the baseline's rows pass to be reweighted."""
         return self.grown(_LEAST_MIX_SHARE)
+
+    @cached_property
+    def surest(self) -> Condition | None:
+        """The condition whose growth is least like the way in which periods differ. None if all are like it.
+
+        A few days that share their weather are far from normal in any one condition, such as a value that the baseline
+        never had. So this is a G-test, in which a period counts as fewer rows the more alike they are in the feature.
+        """
+        comparison, members = self.comparison, self.feature.members
+        periods = comparison.periods
+        sums = self.feature.grouped(comparison.weight, periods.index, len(periods)) @ members.T
+        weight, squares = periods.sums(comparison.weight), periods.sums(comparison.weight**2)
+        is_current = np.arange(len(periods)) >= periods.first_current
+        sides = [side & (weight > 0) for side in (~is_current, is_current)]
+        known = sides[0] if sides[0].sum() >= _FEW_PERIODS else sides[1]
+        alike = _likeness(sums[known], weight[known], squares[known])
+        sizes = [
+            weight[side].sum() ** 2 / (alike * (weight[side] ** 2).sum() + (1 - alike) * squares[side].sum())
+            for side in sides
+        ]
+        before, now = (members @ self.before).clip(0, 1), (members @ self.now).clip(0, 1)
+        pooled = (sizes[0] * before + sizes[1] * now) / (sizes[0] + sizes[1])
+        ratio = sizes[0] * divergence(before, pooled) + sizes[1] * divergence(now, pooled)
+        ratio = np.where(now > before, np.nan_to_num(ratio, posinf=0), 0)
+        return self.feature.conditions[int(ratio.argmax())] if 2 * ratio.max() >= _critical_z(comparison) ** 2 else None
 
     @cached_property
     def factor(self) -> Floats:
@@ -113,6 +138,30 @@ class Drift:
         return (float(moved / information), float(information**-0.5)) if information else (0.5, np.inf)
 
 
+def divergence(rate: Floats, usual: Floats | float) -> Floats:
+    """The Kullback-Leibler divergence of one share from another."""
+    rate = rate.clip(0, 1)
+    result: Floats = rel_entr(rate, usual) + rel_entr(1 - rate, 1 - usual)
+    return result
+
+
+def _likeness(sums: Floats, weight: Floats, squares: Floats) -> Floats:
+    """For each condition, the intraclass correlation of a period's rows, from sums that are shaped (period, condition).
+
+    The two tests for NULL have their own. The others share one, which few periods can tell better than many.
+    """
+    usual, noise = sums.sum(0) / weight.sum(), (squares / weight).sum() * (1 - 1 / len(weight))
+    spread, variance = weight @ (sums / weight[:, None] - usual) ** 2, usual * (1 - usual)
+    spread[1:-1], variance[1:-1] = spread[1:-1].sum(), variance[1:-1].sum()
+    most = weight.sum() * (1 - 1 / len(weight))
+    alike: Floats = np.nan_to_num((spread / variance - noise) / (most - noise), posinf=0).clip(0, 1)
+    return alike
+
+
+def _critical_z(comparison: Comparison) -> float:
+    return float(-ndtri(_FALSE_DRIFT / (_TESTS_PER_FEATURE * max(len(comparison.features), 1))))
+
+
 def _witnesses(comparison: Comparison, besides: BinnedFeature) -> list[tuple[Array, Floats | float]]:
     """The bins of the labels and of the other features, each with a factor that is 1 for the rows that have them."""
     actual = comparison.outputs.modelled.actual
@@ -132,7 +181,7 @@ def find_drifts(comparison: Comparison) -> list[Drift]:
     Those that have only moved along with the greatest change of traffic are left out.
     """
     features, periods, drifts = comparison.features, comparison.periods, []
-    critical_z = -ndtri(_FALSE_DRIFT / (_TESTS_PER_FEATURE * max(len(features), 1)))
+    critical_z = _critical_z(comparison)
     for feature in features:
         members = feature.members
         if not feature.is_numeric:

@@ -9,7 +9,16 @@ import numpy as np
 from evalcore.core.causes import Cause, CauseKind, Change, Condition, Share
 from evalcore.core.privacy import LEAST_NAMED_ROWS
 from evalcore.diagnosis.bins import passing
-from evalcore.diagnosis.broken_inputs import LEAST_DAMAGE, damage, describe_input, is_abrupt, is_artefact, looks_imputed
+from evalcore.diagnosis.broken_inputs import (
+    LEAST_DAMAGE,
+    damage,
+    describe_input,
+    is_abrupt,
+    is_abrupt_in_one_group,
+    is_artefact,
+    is_unlike_any_period,
+    looks_imputed,
+)
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.detached import apart_from_the_others, least_predictive
 from evalcore.diagnosis.drift import Drift, find_drifts
@@ -67,7 +76,8 @@ def _causes(comparison: Comparison) -> Iterator[Cause]:
     is_first = True
     while True:
         fall, drifts = find_fall(comparison), find_drifts(comparison)
-        found = _broken_input(comparison, drifts, fall) or _mix(comparison, drifts, fall)
+        unusual = [drift for drift in drifts if is_unlike_any_period(drift)]
+        found = _broken_input(comparison, unusual, fall) or _mix(comparison, unusual, fall)
         if not (found := found or _apart_input(comparison, drifts, fall)):
             break
         yield found.cause
@@ -101,7 +111,7 @@ def _broken_input(comparison: Comparison, drifts: list[Drift], fall: Fall | None
 def _is_plain_without_a_fall(drift: Drift, fall: Fall | None, rest: Comparison) -> bool:
     """Whether an input counts as broken before labels, or with labels that show no fall beyond chance."""
     if fall is None:
-        return is_abrupt(drift) or drift.is_recoded or looks_imputed(drift)
+        return is_abrupt(drift) or drift.is_recoded or looks_imputed(drift) or is_abrupt_in_one_group(drift)
     return is_artefact(drift) or (is_abrupt(drift) and fall.harm(rest.labelled).z >= _HARM_Z)
 
 

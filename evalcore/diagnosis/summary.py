@@ -90,7 +90,14 @@ def _input(cause: Cause) -> str:
     how_many = (
         "mostly" if within is None else "all" if math.isclose(within, 1) else f"{percent(min(within, 0.999))} of them"
     )
-    return f"{text}, {how_many} with {in_words(cause.where)}"
+    median = _median(cause)
+    return f"{text}, {how_many} with {in_words(cause.where)}" + (f", where {median}" if median else "")
+
+
+def _median(cause: Cause) -> str | None:
+    if cause.median and cause.median.before != cause.median.now:
+        return f"its median is {_value(cause.median.now)} ({_value(cause.median.before)} before)"
+    return None
 
 
 def _symptom(cause: Cause) -> str:
@@ -103,9 +110,7 @@ def _symptom(cause: Cause) -> str:
         return f"has the new value {_values(shown.values)}{rows}" if shown else f"has new values{rows}"
     if cause.symptom == "stuck" and shown:
         return f"is stuck at {_values(shown.values)}{rows}"
-    said = []
-    if cause.median and cause.median.before != cause.median.now:
-        said.append(f"its median is {_value(cause.median.now)} ({_value(cause.median.before)} before)")
+    said = [median] if (median := _median(cause)) and not cause.where else []
     if shown and rows:
         said.append(f"it is {_condition(shown).removeprefix(f'{shown.feature} ').removeprefix('= ')}{rows}")
     return "has shifted" + (f": {', and '.join(said)}" if said else "")

@@ -327,3 +327,41 @@ def test_the_worse_of_two_slices_is_not_lost_in_a_change_of_all_rows(rng):
     current = replace(current, actual=np.where(current.features.region == "south", 1 - current.actual, current.actual))
     causes = find_causes(baseline_of(rng, "binary"), current)
     assert {each.feature for cause in causes for each in cause.where} >= {"region", "age"}
+
+
+def by_the_day(rng, days, per_day=500):
+    """Rows whose `age` is nearly the same all day, as the weather is."""
+    frame = features(rng, days * per_day)
+    return frame.assign(age=(np.repeat(rng.normal(45, 12, days), per_day) + rng.normal(size=len(frame))).round(1))
+
+
+def test_one_days_weather_is_no_broken_input_but_a_new_unit_or_a_gap_is(rng):
+    baseline = rows_of(rng, "binary", by_the_day(rng, 28), days=28)
+
+    def causes(**changes):
+        rows = rows_of(rng, "binary", by_the_day(rng, 1).assign(**changes), first_day=28, days=1)
+        return [(each.feature, each.symptom) for each in find_causes(baseline, without_labels(rows))]
+
+    assert [causes() for _ in range(4)] == [[]] * 4
+    assert causes(age=lambda rows: rows.age * 100) == [("age", "shifted")]
+    assert causes(age=lambda rows: rows.age.mask(rows.region == "north")) == [("age", "missing")]
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_a_unit_that_changes_in_one_group_is_named_before_labels_with_the_median_there(rng, factor):
+    before, true = (features(rng, size)[["amount", "region"]].assign(age=45.0, channel="web") for size in (SIZE, 700))
+    logged = true.assign(amount=true.amount.mask(true.region == "south", true.amount * factor))
+    current = without_labels(rows_of(rng, "regression", true, logged, first_day=14, days=1))
+    [cause] = find_causes(rows_of(rng, "regression", before), current)
+    assert (cause.feature, cause.where) == ("amount", (Condition("region", "in", ("south",)),))
+    assert cause.median.now / cause.median.before == pytest.approx(factor, rel=0.3)
+
+
+def test_a_median_keeps_the_digits_that_show_its_change(rng):
+    before, now = (
+        features(rng, SIZE).assign(age=lambda rows, at=at: at + (rows.age - 45) / 12) for at in (1017.0, 1023.0)
+    )
+    sides = [rows_of(rng, "regression", each, first_day=first) for each, first in ((before, 0), (now, 14))]
+    sides = [replace(each, predicted=each.features.age.to_numpy()) for each in sides]
+    [cause] = find_causes(sides[0], without_labels(sides[1]))
+    assert (cause.median.before, cause.median.now) == pytest.approx((1017, 1023), abs=0.2)

@@ -32,6 +32,10 @@ def broken(symptom, *shown_by, **figures):
             broken("shifted", ">=", (250.0,), rows=ROWS, median=Change(4.5, 450)),
             "x has shifted: its median is 450 (4.5 before), and it is >= 250 in 23% of rows",
         ),
+        (
+            broken("shifted", ">=", (250.0,), rows=ROWS, median=Change(4.5, 450), where=CENTRAL, within=1),
+            "shifted: it is >= 250 in 23% of rows (0% before), all with region = central, where its median is 450 (4.5",
+        ),
         (broken("detached"), "no longer fit their rows"),
         (
             Cause("slice", (*CENTRAL, Condition("x", "is null")), rows=ROWS, **FIGURES),
