@@ -154,13 +154,14 @@ def advance(
     severity = max(last.severity, *(fault.severity for fault in kept), key=rank)
     began = min(last.began or last.since, kept[0].since)
     if last.last_news_id != told_until:
-        last = replace(last, explanation=None, search=_search_for_news(kept, told_until))
+        last = replace(last, explanation=None, search=_search_for_news(last, kept, told_until))
     elif _tells_of_a_repair(last.explanation, kept):
         pass
     elif repaired := next((each for each, ending in active if ending and _is_cause(each, last.explanation)), None):
-        last = replace(last, explanation=None, search=CauseSearch(repaired.last_seen + window_length))
+        if last.search.since != (after := repaired.last_seen + window_length):
+            last = replace(last, explanation=None, search=replace(last.search, since=after, attempts=0))
     elif any(_has_relapsed(fault, last.explanation) for fault in kept):
-        last = replace(last, explanation=None, search=CauseSearch(last.search.since))
+        last = replace(last, explanation=None, search=replace(last.search, attempts=0))
     return replace(last, faults=[*kept, *closed], severity=severity, since=kept[0].since, began=began)
 
 
@@ -188,11 +189,18 @@ def _is_cause(fault: Fault, explanation: Explanation | None) -> bool:
     return any(f"{INPUT_CHECK} {cause.feature}" in fault.gravest_keys for cause in explanation.causes)
 
 
-def _search_for_news(faults: list[Fault], told_until: int) -> CauseSearch:
-    """News beside the headline is explained from its own start, as what began the incident may have been repaired."""
-    headline, *others = faults
-    news = [each.since for each in others if each.news_id > told_until and each.kind.family != DRIFT]
-    return CauseSearch(news[0] if news and headline.news_id <= told_until and news[0] > headline.since else None)
+def _search_for_news(incident: Incident, faults: list[Fault], told_until: int) -> CauseSearch:
+    """News beside the headline is explained from its own start, as what began the incident may have been repaired.
+
+    That start is too late for an input that is already known to be the cause, as when it was listed only afterwards.
+    """
+    (headline, *others), search = faults, replace(incident.search, attempts=0)
+    news = next((each for each in others if each.news_id > told_until and each.kind.family != DRIFT), None)
+    if news is None or headline.news_id > told_until or news.since <= headline.since:
+        return replace(search, since=None)
+    causes = incident.explanation.causes if incident.explanation else []
+    is_known = any(f"{INPUT_CHECK} {each.feature}" in news.gravest_keys and not each.usual_since for each in causes)
+    return search if is_known else replace(search, since=news.since)
 
 
 def close(incident: Incident, now: int, reason: str | None, evidence: Evidence, rules: SettingsContext) -> Incident:

@@ -11,6 +11,10 @@ from evalcore.core.formatting import figure, percent, printable, sentence, title
 if TYPE_CHECKING:
     import pandas as pd
 
+OUTPUT_HAS_MOVED = (
+    "The model's output has moved, but the listed features do not account for that. Look for a release, or for an "
+    "input that is not in `features`."
+)
 _CHANGES = ("rows", "median", "inside", "outside")
 
 

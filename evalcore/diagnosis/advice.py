@@ -29,7 +29,7 @@ from evalcore.diagnosis.measures import (
 )
 from evalcore.diagnosis.remedies import Remedy
 from evalcore.diagnosis.rows import Rows
-from evalcore.diagnosis.summary import as_usual
+from evalcore.diagnosis.summary import as_usual, in_words
 from evalcore.metrics.arrays import Mask
 
 FALL_LEVEL = 0.02  # the chance that any measure of an unchanged model falls beyond chance
@@ -157,9 +157,10 @@ def _repair(cause: Cause) -> Advice:
     if cause.rows and cause.symptom in ("missing", "unseen", "stuck"):
         evidence += f" in {percent(cause.rows.now)} of rows ({percent(cause.rows.before)} before)"
     elif cause.median:
-        evidence += f" (the median from {figure(cause.median.before)} to {figure(cause.median.now)})"
+        there = f" where {in_words(cause.where)}" if cause.where else ""
+        evidence += f" (the median{there} from {cause.median.before:.12g} to {cause.median.now:.12g})"
     if cause.share and cause.metric:
-        evidence += f", which accounts for {percent(cause.share.value)} of the fall in {title(cause.metric)}"
+        evidence += f", which accounts for {cause.share.value:.0%} of the change in {title(cause.metric)}"
     else:
         evidence += ", and the model depends on it"
     summary = f"Repair the input {cause.feature}: {evidence}. A model trained on these rows would learn the fault."
@@ -168,7 +169,7 @@ def _repair(cause: Cause) -> Advice:
 
 def _comparable(baseline: Rows, current: Rows) -> tuple[Rows, Rows]:
     """Keep the labelled rows. Scores are used only if most rows of both samples have them, and then only those rows."""
-    both = [replace(rows, features=rows.features.iloc[:, :0]) for rows in (baseline, current)]
+    both = [rows.without_features() for rows in (baseline, current)]
     both = [rows.take(np.isfinite(rows.actual + rows.predicted) & (rows.weight > 0)) for rows in both]
     scored = [np.isfinite(rows.scores.sum(1)) for rows in both]
     if baseline.scores.shape[1] == current.scores.shape[1] and all(2 * each.sum() > len(each) for each in scored):
@@ -350,10 +351,24 @@ def _retrain(falls: list[_Fall], baseline: Rows, rows: Rows, causes: Sequence[Ca
     if measure is ROC_AUC and fall.losses.mean > 0.55:
         summary += " First check that the scores and labels mean what they did: the ranking is worse than chance."
     elif any(cause.kind == "mix" for cause in causes[:1]):
-        summary += " Give weight to the rows that have become common: the model was always weak there."
+        summary = _for_a_mix(f"{measure.name} went from {then} to {now}")
     elif rows.period.min() == rows.period.max():
         summary += " It shows in only one period, so first see whether it lasts."
     return Advice("retrain", summary)
+
+
+def _for_a_mix(evidence: str) -> str:
+    """A model that is as good as ever may gain nothing from the same training again."""
+    return (
+        f"Find out why more traffic comes from where the model was always weak: {evidence}. If that traffic stays, "
+        "retrain with more weight on those rows or with inputs for them, or take a new baseline to accept the level."
+    )
+
+
+def after_ruling_out_a_release(advice: Advice) -> Advice:
+    """The advice where the output has moved on like inputs. A remedy would then only make up for that fault."""
+    first = "Rule out a release or a broken input that is not in `features`, since the output has moved on like inputs"
+    return replace(advice, summary=f"{first}. Otherwise, {advice.summary[0].lower()}{advice.summary[1:]}")
 
 
 def _off_the_curve(baseline: Rows, rows: Rows) -> bool:
@@ -371,9 +386,8 @@ def _retrain_for(causes: Sequence[Cause]) -> Advice | None:
         if not (cause.where and cause.metric and cause.inside):
             continue
         metric, then, now = title(cause.metric), figure(cause.inside.before), figure(cause.inside.now)
-        if cause.kind == "slice":
-            evidence = f"in the slice that became worse, {metric} went from {then} to {now}"
-        else:
-            evidence = f"more traffic comes from where the model was always weak ({metric} {now})"
+        if cause.kind == "mix":
+            return Advice("retrain", _for_a_mix(f"{metric} is {now} there"))
+        evidence = f"in the slice that became worse, {metric} went from {then} to {now}"
         return Advice("retrain", f"Retrain on recent rows: {evidence}, and no broken input accounts for it.")
     return None

@@ -8,7 +8,9 @@ import numpy as np
 from evalcore.core.causes import Cause, Change, Condition, Symptom
 from evalcore.core.privacy import may_be_named, rounded
 from evalcore.diagnosis.bins import MISSING, RARE, UNSEEN, passing
+from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.drift import Drift, divergence
+from evalcore.diagnosis.rows import Rows
 from evalcore.metrics.arrays import Floats, Mask
 
 LEAST_DAMAGE = 0.005
@@ -51,7 +53,7 @@ def is_abrupt(drift: Drift) -> bool:
 
 def is_abrupt_in_one_group(drift: Drift) -> bool:
     """Whether the change lies in one category of another feature and is abrupt there, as with one site's unit."""
-    where, inputs = _place(drift, _symptom(drift)[2])[0], drift.comparison.inputs
+    where, inputs = _place(drift.comparison, drift.feature.name, _symptom(drift)[2])[0], drift.comparison.inputs
     if not where or inputs.binned[where[0].feature].is_continuous:
         return False
     there = drift.comparison.only(passing(inputs.binned, where))
@@ -106,7 +108,7 @@ def describe_input(drift: Drift) -> Cause:
     if symptom == "shifted" and drift.surest and drift.surest.operator == "is null":
         # The other values have only moved as they do from one period to the next.
         symptom, shown_by, rows = "missing", drift.surest, feature.codes == MISSING
-    where, within = _place(drift, rows)
+    where, within = _place(comparison, feature.name, rows)
     is_moved = symptom == "shifted" and feature.is_numeric
     return Cause(
         "input",
@@ -140,13 +142,24 @@ def _median(values: Floats) -> float:
     return float(round(middle, -math.floor(math.log10((high - low) / 2))))
 
 
-def _place(drift: Drift, shown: Mask) -> tuple[tuple[Condition, ...], float | None]:
+@np.errstate(all="ignore")
+def place_of_gaps(current: Rows, name: str, usual: float) -> tuple[tuple[Condition, ...], float | None]:
+    """Where a feature is missing, if all that is known of the baseline is the share of rows that it was missing in."""
+    is_missing = current.features[name].isna().to_numpy()
+    if not may_be_named(np.count_nonzero(is_missing), len(current)):
+        return (), None
+    # The same rows stand in for the baseline's, with the usual gaps spread evenly over them.
+    comparison = Comparison.of(current, current)
+    return _place(comparison, name, np.concatenate([np.full(len(current), usual), is_missing]))
+
+
+def _place(comparison: Comparison, name: str, shown: Mask | Floats) -> tuple[tuple[Condition, ...], float | None]:
     """The condition on another feature that holds nearly all the new rows with the symptom, and its share of all."""
-    comparison, best, found = drift.comparison, 0.0, None
+    best, found = 0.0, None
     before, now = comparison.before / comparison.before.sum(), comparison.now / comparison.now.sum()
     gained = (now - before) @ shown
     for feature in comparison.features:
-        if feature is drift.feature:
+        if feature.name == name:
             continue
         rows, with_symptom, had_rows, had_symptom = (
             feature.members @ feature.histogram(each) for each in (now, now * shown, before, before * shown)

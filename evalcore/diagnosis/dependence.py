@@ -152,6 +152,11 @@ class Surrogate:
         kept: Floats = self._residuals * (is_familiar | (self.fit < _GOOD_FIT))[:, None]
         return self._predict(inputs) + kept
 
+    @property
+    def explained(self) -> Floats:
+        """The part of every row's output that the features explain."""
+        return self._outputs - self._residuals
+
     @cached_property
     def _residuals(self) -> Floats:
         """The part of the outputs that the features do not explain, such as a fallback score."""

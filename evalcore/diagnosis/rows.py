@@ -38,6 +38,9 @@ class Rows:
         arrays = {name: getattr(self, name)[rows] for name in ("scores", "predicted", "actual", "weight", "period")}
         return replace(self, features=self.features.iloc[rows].reset_index(drop=True), **arrays)
 
+    def without_features(self) -> "Rows":
+        return replace(self, features=self.features.iloc[:, :0])
+
     @property
     def is_labelled(self) -> Mask:
         labelled: Mask = ~np.isnan(self.actual)

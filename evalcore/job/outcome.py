@@ -43,7 +43,7 @@ class Outcome:
     kept: list[Span] = field(default_factory=list)
     """The stored windows that were not replaced, because the source has lost rows or labels of theirs."""
     headline: list[Headline] = field(default_factory=list)
-    """Of the last window that has labels."""
+    """Of the last window whose labels were judged, or else of the last that has any."""
     headline_window: str | None = None
     alerts: Alerts = field(default_factory=Alerts)
     notes: list[str] = field(default_factory=list)
@@ -84,7 +84,8 @@ class Outcome:
         self.breaches += sum(any(getattr(verdicts[at], group).breaches for group in CHECK_GROUPS) for at in replaced)
         if not (labelled := [index for index in replaced if summaries[index].profile["n_labelled"]]):
             return
-        latest = labelled[-1]
+        # The first few labels of a window give figures that would only alarm.
+        latest = ([index for index in labelled if verdicts[index].labelled.status != "unknown"] or labelled)[-1]
         date = monitor.calendar.written(tasks[latest].start)
         self.headline = _headline(checked.metrics, latest, monitor.model_kind.headline)
         self.headline_window = f"{date} ({statuses[latest]})"

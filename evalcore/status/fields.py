@@ -29,7 +29,7 @@ class Problem:
     incident_key: str | None
     """None for a breach that no run has raised, as after a backfill."""
     explanation: Explanation | None = None
-    """Its causes and the advice, as a run found them at its latest news."""
+    """Its causes and the advice, as a run last found them."""
 
 
 @dataclass(frozen=True)

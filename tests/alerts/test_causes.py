@@ -12,7 +12,7 @@ from evalcore.job.explain import patience, worker
 from evalcore.job.explain.explain import explain_range
 from evalcore.job.explain.windows import KnownWindow
 from evalcore.store.database import from_json
-from support.faults import SETTINGS, add, logged
+from support.faults import SETTINGS, add, logged, missing_in_the_north
 from support.operations import Killed, job_of, run
 from support.postgres import new_database
 from support.simulation import day
@@ -213,3 +213,64 @@ def test_stored_figures_that_show_no_cause_do_not_rule_one_out(workspace, hook, 
     workspace.run(20)
     for said in hook.received[0]["facts"]["Cause"], workspace.call("explain", "--now", day(20)):
         assert "could not be searched" in said and "chance" not in said
+
+
+def test_the_kept_cause_is_sought_again_once_the_incident_is_twice_as_long(workspace, hook, rng, searches):
+    rows = logged(rng, "input", days=20)
+    add(workspace, rows, notify=["hook"], label_delay="0d")
+    ends = []
+    for on_day in (15, 16, 16, 17):
+        workspace.run(on_day)
+        ends.append(kept(workspace, on_day)[0]["end"][:10])
+    assert (ends, len(searches), len(hook.received)) == ([day(15)[:10], *[day(16)[:10]] * 3], 2, 1)
+    workspace.save("m", rows[14 * 500 :])
+    workspace.run(20)
+    assert (kept(workspace, 20)[0]["basis"], len(searches)) == ("rows", 3)
+
+
+def test_a_repair_does_not_leave_the_open_incident_without_its_cause(workspace, hook, rng, searches):
+    rows = logged(rng, "input", days=21)
+    later = rows.id >= 18 * 500
+    rows[later] = logged(rng, days=21)[later]
+    add(workspace, rows.assign(label=rows.label.mask(later)), notify=["hook"], label_delay="6d")
+    for on_day in (18, 21, 21):
+        workspace.run(on_day)
+    [why] = kept(workspace, 21)
+    assert (why["causes"][0]["feature"], why["advice"]["action"], len(searches)) == ("amount", "wait", 2)
+
+
+@pytest.mark.parametrize("runs", [(19,), (18, 19)])
+def test_an_input_that_is_listed_after_it_broke_is_dated_by_its_rows(workspace, hook, rng, searches, runs):
+    rows = logged(rng, days=19)
+    late = rows.id >= 14 * 500
+    rows = rows.assign(amount=rows.amount.mask(late, 0.0), score=rows.score.mask(late, expit(rows.age)))
+    rows = rows.assign(pred=(rows.score >= 0.5) * 1, label=rows.label.mask(rows.id >= 18 * 500))
+    add(workspace, rows, notify=["hook"], features=["age"], label_delay="1d")
+    workspace.run(18)
+    facts = hook.received[0]["facts"]
+    assert facts["Advice"].startswith("Rule out a release") and "not in `features`" in facts["Note"]
+    workspace.config["monitors"]["m"]["features"] = ["age", "amount"]
+    for on_day in runs:
+        workspace.run(on_day)
+    news = hook.received[-1]
+    assert "amount is stuck at 0 in 100% of rows (0% before), since 15 January; ROC AUC" in news["summary"]
+    assert "Note" not in news["facts"]
+
+
+def test_without_the_baselines_rows_a_later_gap_is_placed_and_told_apart(workspace, hook, rng, searches):
+    rows = logged(rng, "slice", days=20)
+    later = rows.id >= 19 * 500
+    rows = rows.assign(amount=missing_in_the_north(rows, later), label=rows.label.mask(later))
+    add(workspace, rows, notify=["hook"], segments=["seller"], label_delay="2d")
+    workspace.run(16)
+    workspace.save("m", rows[14 * 500 :])
+    workspace.run(20)
+    assert "all with region = north, since 20 January; apart from that, " in hook.received[-1]["summary"]
+    [why] = json.loads(workspace.call("explain", "--json", "--now", day(20)))
+    assert [each["columns"] for each in why["causes"]] == [["seller"], ["region"]]
+
+
+def test_a_run_prints_no_figures_of_a_windows_first_few_labels(workspace, rng):
+    rows = logged(rng, days=17)
+    add(workspace, rows.assign(label=rows.label.mask(rows.id >= 16 * 500 + 3)), features=None)
+    assert f"Window of {day(15)[:10]}" in workspace.run(17)

@@ -159,7 +159,7 @@ def test_a_broken_input_is_repaired_whatever_else_is_wrong_and_before_labels():
     broken = Cause("input", feature="age", symptom="missing", rows=Change(0, 0.23))
     advice = advise(baseline, current, [worse, replace(broken, metric="roc_auc", share=Share(0.3, 0.2, 0.4))])
     assert (advice.action, advice.feature) == ("repair_input", "age")
-    assert "missing in 23% of rows (0% before), which accounts for 30% of the fall in ROC AUC" in advice.summary
+    assert "missing in 23% of rows (0% before), which accounts for 30% of the change in ROC AUC" in advice.summary
     unlabelled = replace(current, actual=current.actual * np.nan)
     assert action(advise(baseline, unlabelled, [broken])) == "repair_input"
     assert advise(baseline, unlabelled, []) is None

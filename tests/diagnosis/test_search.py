@@ -11,6 +11,7 @@ from evalcore.core.causes import Condition
 from evalcore.diagnosis.comparison import Comparison
 from evalcore.diagnosis.dependence import feature_importance
 from evalcore.diagnosis.fall import find_fall
+from evalcore.diagnosis.moved_output import has_moved_on_like_inputs
 from evalcore.diagnosis.search import find_causes
 from support.inputs import DAY, N_CLASSES, features, rows_of
 
@@ -365,3 +366,12 @@ def test_a_median_keeps_the_digits_that_show_its_change(rng):
     sides = [replace(each, predicted=each.features.age.to_numpy()) for each in sides]
     [cause] = find_causes(sides[0], without_labels(sides[1]))
     assert (cause.median.before, cause.median.now) == pytest.approx((1017, 1023), abs=0.2)
+
+
+@each_kind
+def test_an_output_that_moves_is_put_down_to_the_model_only_if_the_inputs_have_not_moved_it(rng, kind):
+    baseline, true = rows_of(rng, kind, features(rng, 3000)), features(rng, 1000)
+    richer = rows_of(rng, kind, true.assign(amount=true.amount * 4), first_day=14)
+    assert not has_moved_on_like_inputs(baseline, rows_of(rng, kind, true, first_day=14))
+    assert not has_moved_on_like_inputs(baseline, richer)
+    assert has_moved_on_like_inputs(baseline, replace(richer, features=true))

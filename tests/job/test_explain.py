@@ -193,7 +193,9 @@ def test_stored_figures_serve_once_rows_are_gone(workspace, rng, fault):
     for left, note in cases:
         (workspace.folder / "m.parquet").unlink() if left is None else workspace.save("m", left)
         result = explained(workspace)
-        assert [(each.kind, each.where) for each in result.causes] == expected
+        is_placed = fault == "input" and note.startswith("baseline's")  # by the range's own rows
+        found = [(each.kind, each.where) for each in result.causes]
+        assert found == ([("input", "\"region\" = 'north'")] if is_placed else expected)
         assert result.basis == "stored" and note in result.notes[0] and result.value
 
 

@@ -11,10 +11,12 @@ from evalcore.checks.summary import aligned
 from evalcore.core.calendar import Span
 from evalcore.core.causes import Advice, Cause
 from evalcore.core.errors import InputError, listing
-from evalcore.core.explanation import Explanation, ReportedCause
+from evalcore.core.explanation import OUTPUT_HAS_MOVED, Explanation, ReportedCause
 from evalcore.core.formatting import percent
 from evalcore.core.names import ALL
-from evalcore.diagnosis.advice import advise, is_restored, new_baseline, wait
+from evalcore.diagnosis.advice import advise, after_ruling_out_a_release, is_restored, new_baseline, wait
+from evalcore.diagnosis.broken_inputs import place_of_gaps
+from evalcore.diagnosis.moved_output import has_moved_on_like_inputs
 from evalcore.diagnosis.rows import Rows
 from evalcore.diagnosis.search import find_causes
 from evalcore.diagnosis.summary import dated, repaired, summarize
@@ -178,11 +180,25 @@ class _Inquiry:
                 findings = [each for each in findings if each[0].where or each[0].feature]
                 if not findings:
                     return [], new_baseline(earlier, self.monitor.predictions.threshold), whole
-        return findings, self._advice(findings), whole
+        advice = self._advice(findings)
+        if not any(cause.feature for cause, _ in findings) and not unsearched and has_moved_on_like_inputs(*samples):
+            self.notes.append(OUTPUT_HAS_MOVED)
+            advice = after_ruling_out_a_release(advice) if advice and advice.action == "retrain" else advice
+        return findings, advice, whole
 
     def _from_stored(self, baseline: BaselineInForce) -> list[Finding]:
         causes = stored.stored_causes(self.monitor, baseline.figures, self.windows)
-        return [(cause, estimated_figures(cause, ("rows",) if cause.feature else ())) for cause in causes]
+        return [
+            (cause, estimated_figures(cause, ("rows",) * bool(cause.feature))) for cause in map(self._placed, causes)
+        ]
+
+    def _placed(self, cause: Cause) -> Cause:
+        """A missing input with the rows that it is missing in, which takes no rows of the baseline."""
+        if not (self.current and cause.symptom == "missing" and cause.rows and cause.feature in self.current.kinds):
+            return cause
+        rows = self.current.rows.take(self.current.rows.period >= (cause.since or 0))
+        where, within = place_of_gaps(rows, str(cause.feature), cause.rows.before)
+        return replace(cause, where=where, within=within, summary="") if where else cause
 
     def _after_repairs(self, baseline: BaselineInForce, findings: list[Finding]) -> tuple[list[Finding], Advice | None]:
         """The findings with each input's repair dated, and the advice on the first input that is still broken.

@@ -46,11 +46,14 @@ def broken_inputs(baseline: Baseline, windows: Sequence[KnownWindow], features: 
 
 
 def stored_causes(monitor: Monitor, baseline: Baseline, windows: Sequence[KnownWindow]) -> list[Cause]:
-    """The broken inputs or, failing those, a segment. A change of mix also shifts inputs, which is no fault."""
+    """The broken inputs, after any segment that had fallen before. A mix also shifts inputs, which is no fault."""
     inputs, segment = broken_inputs(baseline, windows, monitor.features), _worse_segment(monitor, baseline, windows)
     if segment and segment.kind == "mix":
         inputs = [each for each in inputs if each.symptom != "shifted"]
-    return inputs or ([segment] if segment else [])
+    if inputs:
+        broke = min(each.since or 0 for each in inputs)
+        segment = _worse_segment(monitor, baseline, [each for each in windows if each.summary.start < broke])
+    return [segment, *inputs] if segment else inputs
 
 
 def stored_value(windows: Sequence[KnownWindow], metric: str) -> float:

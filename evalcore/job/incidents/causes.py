@@ -42,7 +42,7 @@ def explain_for_the_page(
     """
     search, known = incident.search, incident.explanation
     recorded = [each for each in recorded if each.incident_key == incident.key]
-    if (span := incident_range(job, incident, search.since)) is None:
+    if (span := _range_to_search(job, incident)) is None:
         return incident
     is_outdated = bool(recorded and known and _span_of(known) != span)
     if is_outdated or not (known or search.attempts):
@@ -69,7 +69,7 @@ def explained(message: Message, incident: Incident) -> Message:
 def explain_afterwards(job: Job) -> Explanation | None:
     """Search for a cause that the page went without, and keep it in the incident. Nobody is told again.
 
-    An incident in which nothing stood out is searched again whenever it has come to last twice as long.
+    The search is repeated whenever the incident has come to last twice as long, since its first window tells least.
     """
     # After a run that failed, or changed nothing, a search would only use up one of its attempts.
     state = read_state(job)
@@ -82,7 +82,7 @@ def explain_afterwards(job: Job) -> Explanation | None:
         return None
     with job.store.reading() as connection:
         incident = incidents.latest_incident(connection, job.name, "model")
-    span = incident_range(job, incident, incident.search.since) if incident and incident.is_open else None
+    span = _range_to_search(job, incident) if incident and incident.is_open else None
     if not (incident and span and _is_worth_another_search(incident, span)):
         return None
     if not (seconds := job.patience.afterwards.grant(_late_deadline(job))):
@@ -100,10 +100,15 @@ def explain_afterwards(job: Job) -> Explanation | None:
     return explanation
 
 
+def _range_to_search(job: Job, incident: Incident) -> Span | None:
+    """That of the latest news, or the windows since a repair. If none of those has shown a fault, the incident's."""
+    return incident_range(job, incident, incident.search.since) or incident_range(job, incident)
+
+
 def _is_worth_another_search(incident: Incident, span: Span) -> bool:
     known = incident.explanation
     start, end = _span_of(known) if known else (0, 0)
-    is_wanted = known is None or (not known.causes and span[1] - start >= 2 * (end - start))
+    is_wanted = known is None or span[0] >= end or span[1] - start >= 2 * (end - start)
     return is_wanted and incident.search.attempts < MOST_ATTEMPTS
 
 
@@ -135,6 +140,10 @@ def _counted(job: Job, incident: Incident, is_attempt: bool) -> Incident:
 
 def _with_result(incident: Incident, explanation: Explanation | None) -> Incident:
     if explanation is None:
+        return incident
+    known = incident.explanation
+    if known and known.causes and known.basis == "rows" != explanation.basis and known.start == explanation.start:
+        # The rows have gone since. What they showed stands, and the search counts as failed.
         return incident
     return replace(incident, explanation=explanation, search=replace(incident.search, attempts=0))
 

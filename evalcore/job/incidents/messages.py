@@ -11,6 +11,7 @@ from evalcore.alerts.message import Ending, Message, Reason
 from evalcore.alerts.notify import untold_faults
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import utc
+from evalcore.core.explanation import OUTPUT_HAS_MOVED, ReportedCause
 from evalcore.core.features import INPUT_CHECK
 from evalcore.core.formatting import counted, percent, sentence
 from evalcore.core.verdict import CHECK_GROUPS, Verdict
@@ -68,7 +69,7 @@ def without_outdated_cause(incident: Incident, monitor: Monitor) -> Incident:
     """The incident with its search begun afresh, if the definition has been edited since the last one."""
     if incident.kind != "model" or incident.search.definition == monitor.definition:
         return incident
-    return replace(incident, explanation=None, search=CauseSearch(incident.search.since, definition=monitor.definition))
+    return replace(incident, explanation=None, search=CauseSearch(definition=monitor.definition))
 
 
 def _other_breaches(incident: Incident, observations: Observations, monitor: Monitor) -> str:
@@ -173,7 +174,9 @@ def with_explanation(message: Message, incident: Incident) -> Message:
                 facts.append(("Cause", cause.summary))
                 continue
             # The warning about this very input would only say the same again.
-            fall = "" if headline == f"{INPUT_CHECK} {cause.feature}" else f"; {incident.summary}"
+            fall = (
+                "" if headline == f"{INPUT_CHECK} {cause.feature}" else f"; {_link(cause, incident)}{incident.summary}"
+            )
             changes["summary"] = f"{message.monitor}: {cause.summary}{fall}"
             facts += [("Cause", f"It accounts for {cause.share_in_words}")] if cause.share_in_words else []
             facts += [("Rows", cause.where)] if cause.where else []
@@ -181,10 +184,17 @@ def with_explanation(message: Message, incident: Incident) -> Message:
             share = f"; it accounts for {cause.share_in_words}" if cause.share_in_words else ""
             facts.append(("Further cause", cause.summary + share))
         facts += [("Advice", advice.summary)] if advice else []
-        facts += [("Note", note) for note in explanation.notes[:1] if explanation.basis != "rows"]
+        notes = explanation.notes[:1] if explanation.basis != "rows" or none_found else []
+        facts += [("Note", note) for note in explanation.notes if note in (*notes, OUTPUT_HAS_MOVED)]
     others = without_guess(message.facts, incident)
     news = sum(label in _NEWS_LABELS.values() for label, _ in others)
     return message.model_copy(update=changes | {"facts": [*others[:news], *facts, *others[news:]]})
+
+
+def _link(cause: ReportedCause, incident: Incident) -> str:
+    """The words between a cause and the headline. An input that broke later must not read as the cause of the fall."""
+    is_later = incident.search.since and cause.feature and not (cause.share or cause.usual_since)
+    return "apart from that, " if is_later else ""
 
 
 def messages_for_test_alert(now: int) -> tuple[Message, Message]:
