@@ -158,11 +158,18 @@ def advance(
     elif _tells_of_a_repair(last.explanation, kept):
         pass
     elif repaired := next((each for each, ending in active if ending and _is_cause(each, last.explanation)), None):
-        if last.search.since != (after := repaired.last_seen + window_length):
+        if last.search.since != (after := _last_breach(repaired, evidence) + window_length):
             last = replace(last, explanation=None, search=replace(last.search, since=after, attempts=0))
     elif any(_has_relapsed(fault, last.explanation) for fault in kept):
         last = replace(last, explanation=None, search=replace(last.search, attempts=0))
     return replace(last, faults=[*kept, *closed], severity=severity, since=kept[0].since, began=began)
+
+
+def _last_breach(fault: Fault, evidence: Evidence) -> int:
+    """The start of the last window with this fault, which a run that caught up has not seen as the latest."""
+    results = evidence.get(fault.source, ())
+    starts = [start for start, result in results if any(each.key in fault.gravest_keys for each in result.findings)]
+    return max([fault.last_seen, *starts])
 
 
 def _tells_of_a_repair(explanation: Explanation | None, faults: list[Fault]) -> bool:

@@ -146,7 +146,7 @@ def _median(values: Floats) -> float:
 def place_of_gaps(current: Rows, name: str, usual: float) -> tuple[tuple[Condition, ...], float | None]:
     """Where a feature is missing, if all that is known of the baseline is the share of rows that it was missing in."""
     is_missing = current.features[name].isna().to_numpy()
-    if not may_be_named(np.count_nonzero(is_missing), len(current)):
+    if not may_be_named(int(is_missing.sum()), len(current)):
         return (), None
     # The same rows stand in for the baseline's, with the usual gaps spread evenly over them.
     comparison = Comparison.of(current, current)

@@ -43,7 +43,7 @@ class Outcome:
     kept: list[Span] = field(default_factory=list)
     """The stored windows that were not replaced, because the source has lost rows or labels of theirs."""
     headline: list[Headline] = field(default_factory=list)
-    """Of the last window whose labels were judged, or else of the last that has any."""
+    """Of the last window that is at least half as well labelled as the best."""
     headline_window: str | None = None
     alerts: Alerts = field(default_factory=Alerts)
     notes: list[str] = field(default_factory=list)
@@ -82,10 +82,13 @@ class Outcome:
         self.first = self.first or monitor.calendar.written(tasks[replaced[0]].start)
         self.last = monitor.calendar.written(tasks[replaced[-1]].start)
         self.breaches += sum(any(getattr(verdicts[at], group).breaches for group in CHECK_GROUPS) for at in replaced)
-        if not (labelled := [index for index in replaced if summaries[index].profile["n_labelled"]]):
+        profiles = {index: summaries[index].profile for index in replaced if summaries[index].profile["n_labelled"]}
+        shares = {index: (each["n_labelled"] or 0) / (each["n_predictions"] or 1) for index, each in profiles.items()}
+        if not shares:
             return
         # The first few labels of a window give figures that would only alarm.
-        latest = ([index for index in labelled if verdicts[index].labelled.status != "unknown"] or labelled)[-1]
+        enough = max(shares.values()) / 2
+        latest = max(index for index, share in shares.items() if share >= enough)
         date = monitor.calendar.written(tasks[latest].start)
         self.headline = _headline(checked.metrics, latest, monitor.model_kind.headline)
         self.headline_window = f"{date} ({statuses[latest]})"

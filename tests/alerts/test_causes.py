@@ -233,10 +233,11 @@ def test_a_repair_does_not_leave_the_open_incident_without_its_cause(workspace, 
     later = rows.id >= 18 * 500
     rows[later] = logged(rng, days=21)[later]
     add(workspace, rows.assign(label=rows.label.mask(later)), notify=["hook"], label_delay="6d")
-    for on_day in (18, 21, 21):
+    for on_day in (17, 21, 21):
         workspace.run(on_day)
     [why] = kept(workspace, 21)
     assert (why["causes"][0]["feature"], why["advice"]["action"], len(searches)) == ("amount", "wait", 2)
+    assert "from 15 January" in why["causes"][0]["summary"]
 
 
 @pytest.mark.parametrize("runs", [(19,), (18, 19)])
