@@ -238,14 +238,17 @@ def _seen(
     start, result = results[0]
     fault = previous or Fault(source, finding, finding.severity, _onset(source, finding, results), start)
     is_new_window = previous is None or start > previous.last_seen
-    leading_keys = dict.fromkeys([*fault.leading_keys, *([finding.key] if finding == result.findings[0] else [])])
+    severity_before, fault = fault.severity, _with_severity(fault, finding.severity, start, result, memory)
+    # Only findings of its own severity hold a fault open. A warning that lingers would hide a recovery and a relapse.
+    leading, gravest = (fault.leading_keys, fault.gravest_keys) if fault.severity == severity_before else ([], [])
+    own = [finding.key] if finding.severity == fault.severity else []
     return replace(
-        _with_severity(fault, finding.severity, start, result, memory),
+        fault,
         finding=finding,
         last_seen=start,
         present=True,
-        leading_keys=list(leading_keys)[:_MOST_LEADING_KEYS],
-        gravest_keys=list(dict.fromkeys([*fault.gravest_keys, finding.key]))[:_MOST_LEADING_KEYS],
+        leading_keys=list(dict.fromkeys(leading + own * (finding == result.findings[0])))[:_MOST_LEADING_KEYS],
+        gravest_keys=list(dict.fromkeys(gravest + own))[:_MOST_LEADING_KEYS],
         breaches=fault.breaches + is_new_window,
         acute_breaches=fault.acute_breaches + (is_new_window and result.acute),
         baseline=rules.baseline_of.get(start, rules.baseline),
@@ -328,7 +331,10 @@ def ending_of(fault: Fault, evidence: Evidence, rules: SettingsContext, clear_wi
         return None
     if fault.source not in MODEL_SOURCES and 0 < fault.baseline < rules.baseline:
         return "accepted"  # the data checks take what is usual from the baseline
-    return "recovered" if fault.settings in ("", rules.check_settings_digest(fault.finding.key)) else "settings_changed"
+    if fault.settings not in ("", rules.check_settings_digest(fault.finding.key)):
+        return "settings_changed"
+    answered = (kind_of(fault.source, key).family for key in evidence[fault.source][0][1].harmless)
+    return "harmless" if fault.kind.family in answered else "recovered"
 
 
 def _has_cleared(fault: Fault, results: Results, clear_windows: int) -> bool:
@@ -341,6 +347,9 @@ def _has_cleared(fault: Fault, results: Results, clear_windows: int) -> bool:
         return False
     recent = [result for _, result in results[: _QUIET_WINDOWS + 1]]
     if any(result.acute and fault.kind in _by_kind(fault.source, result) for result in recent[:clear_windows]):
+        return False
+    # The warnings take turns: an estimate's falls silent when labels come, and the drift behind it stays.
+    if fault.kind == (DRIFT, False) and fault.kind in (kind_of(fault.source, key) for key in recent[0].lingering):
         return False
     is_plain = fault.acute_breaches >= _PLAIN_SHARE * fault.breaches
     if is_plain or any(result.acute and result.findings for result in recent):

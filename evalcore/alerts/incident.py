@@ -144,6 +144,7 @@ def advance(
         return replace(last, faults=closed)
     if all(ending for _, ending in active):
         how = _most_telling(ending for _, ending in active)
+        how = "recovered" if how == "harmless" and last.severity == "critical" else how  # it was more than a warning
         judged = {source: evidence[source][0][0] for source in MODEL_SOURCES if evidence.get(source)}
         recovery = Recovery(now, judged) if how == "recovered" and judged else last.recovery
         return replace(last, faults=closed, resolved_at=now, ending=how, recovery=recovery)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalcore.checks.comparison import BaselineComparer, BaselineComparison
+from evalcore.checks.comparison import BaselineComparer, BaselineComparison, judging_checks
+from evalcore.checks.early_warnings import MainCheck
 from evalcore.checks.explanation import BreachExplainer, finding_key
 from evalcore.checks.findings import Candidate, CheckGroup
 from evalcore.checks.label_maturity import COULD_BE_LATE_LABELS, Eligibility, baseline_pending
@@ -48,11 +49,17 @@ class BaselineChecker:
         self._comparer, self._segments = BaselineComparer(policy, baseline, summaries), baseline.pooled.segments
         windows = [summary for summary in summaries[first:] if summary]
         self._baseline_pending = baseline_pending(baseline, windows, policy.monitor.delay)
+        labelled = (check for check in judging_checks(policy, baseline) if check.metric.needs_labels)
+        self._heaviest = max(labelled, key=lambda check: check.weight, default=None)
+        self.main: MainCheck | None = None
+        """Set once that check has run."""
 
     def run(self, check: CheckSpec, groups: Sequence[CheckGroup]) -> CheckTable:
         """Return the check's results, and add its findings to the group of each window."""
         usable = self._eligibility.usable(check.metric.needs_labels)
         comparison = self._comparer.compare(check, usable, self._first)
+        if check is self._heaviest:
+            self.main = MainCheck(check, comparison.reference, self._comparer.windows, usable)
         explainer = BreachExplainer(
             self._policy, check, comparison, self._comparer.windows, self._comparer.pooled, usable
         )
@@ -62,7 +69,9 @@ class BaselineChecker:
         table.status[:, :-1][judged] = "ok"
         table.detail[:, :-1] = skip_reasons
         table.p[:, :-1][judged] = np.minimum(np.fmin.reduce(comparison.p, axis=2) * len(check.keys), 1)[judged]
-        for window, segment in np.argwhere(comparison.near_breach.any(2) & judged).tolist():
+        # A window that is too small for this check may be judged by others, and must not end its incident.
+        is_too_small = skip_reasons == _too_few(check)
+        for window, segment in np.argwhere(comparison.near_breach.any(2) & (judged | is_too_small)).tolist():
             groups[window].near_breaches.append(finding_key(check.name, self._segments[segment]))
         for window, segment in np.argwhere(comparison.breach.any(2) & judged).tolist():
             margins = np.where(comparison.breach[window, segment], comparison.margin[window, segment], 0)
@@ -76,18 +85,17 @@ class BaselineChecker:
             # The whole window leads the message before its segments, and then the check with the most budget.
             priority = not segment, check.weight, margins.max()
             single_window = bool(comparison.evidence.single_window_z[surest] > parameters.SINGLE_WINDOW_Z)
-            groups[window].candidates.append(
-                Candidate(check.name, breach.finding(), priority, breach.horizon, single_window, breach.full_finding)
-            )
+            found = breach.finding(), priority, breach.horizon, single_window, breach.full_finding, breach.is_harm
+            groups[window].candidates.append(Candidate(check.name, *found))
         for window in np.flatnonzero(table.status[:, 0] != "unknown").tolist():
             groups[window].decided = True
+            groups[window].is_conclusive |= check is self._heaviest
         return table
 
     def _skip_reasons(self, check: CheckSpec, comparison: BaselineComparison) -> Array:
         """Return why each window and segment cannot be judged, or None. A later reason overrides an earlier one."""
         needs_labels = check.metric.needs_labels
-        lacking = "errors" if check.name == MCNEMAR_CHECK else "labels" if needs_labels else "rows"
-        reasons = np.where(comparison.evidence.decided.any(2), _NO_REASON, f"too few {lacking} here or in the baseline")
+        reasons = np.where(comparison.evidence.decided.any(2), _NO_REASON, _too_few(check))
         reasons[:, np.isnan(comparison.reference.level).all(1)] = "the baseline has no value of this metric"
         if check.estimate_error:
             reasons = self._estimate_skip_reasons(check.estimate_error, reasons)
@@ -104,5 +112,12 @@ class BaselineChecker:
         error = self._comparer.compare(error_check, self._eligibility.usable(needs_labels=True), start)
         labelled = error.evidence.decided[:, :, 0]
         wrong = forward_fill(np.where(labelled, error.breach[:, :, 0], np.nan), max_age)[self._first - start :] == 1
-        reasons = np.where(labelled[self._first - start :], "the labels are in, and speak instead", otherwise)
+        reasons = np.where(
+            labelled[self._first - start :], "the labels are in, so the real metric is judged", otherwise
+        )
         return np.where(wrong | wrong[:, :1], DISTRUSTED, reasons)
+
+
+def _too_few(check: CheckSpec) -> str:
+    lacking = "errors" if check.name == MCNEMAR_CHECK else "labels" if check.metric.needs_labels else "rows"
+    return f"too few {lacking} here or in the baseline"

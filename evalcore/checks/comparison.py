@@ -1,54 +1,44 @@
 """Runs the change test for each check, and holds its evidence to the check's part of the false-alarm budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from evalcore.checks.estimates import without_learned_falls
 from evalcore.checks.policy import PSI_CHECK, AlertPolicy, CheckSpec
-from evalcore.checks.summary import Baseline, MetricSeries, WindowSummary, aligned
-from evalcore.core.calendar import DAY
+from evalcore.checks.summary import VARIANCE, Baseline, MetricSeries, WindowSummary, aligned
+from evalcore.core.calendar import DAY, HOUR, Calendar
+from evalcore.core.names import ALL
 from evalcore.detection import parameters
-from evalcore.detection.change_detection import Evidence, scan_statistic, with_auxiliary
 from evalcore.detection.change_point import Change, locate_change
-from evalcore.detection.reference import Reference, fit_reference
-from evalcore.metrics.arrays import Floats, Mask, apply
+from evalcore.detection.reference import Reference
+from evalcore.detection.series import Detection, Samples, Series, detect
+from evalcore.metrics.arrays import Mask, apply, take
 from evalcore.metrics.score_reference import DRIFT_BINS
 
 
 @dataclass(frozen=True)
-class BaselineComparison:
+class BaselineComparison(Detection):
     """One check against the baseline. Arrays are shaped (judged window, segment, class)."""
 
-    evidence: Evidence
     reference: Reference
     """Shaped (segment, class)."""
     change: Change
     """Given where there is a breach."""
-    margin: Floats
-    """How far the evidence is past its critical value."""
-    breach: Mask
-    near_breach: Mask
-    p: Floats
+
+
+def judging_checks(policy: AlertPolicy, baseline: Baseline) -> list[CheckSpec]:
+    """The checks that the baseline has a value for. Four counts have no ROC AUC, for example."""
+    pooled = MetricSeries.of([baseline.pooled], baseline.pooled.segments, policy.used_keys)
+    return [check for check in policy.checks if np.isfinite(pooled.select(check.keys)[0]).any()]
 
 
 def budget_per_weight(policy: AlertPolicy, baseline: Baseline) -> float:
-    """A check that the baseline has no value for, as with ROC AUC and four counts, leaves its budget to the others."""
-    pooled = MetricSeries.of([baseline.pooled], baseline.pooled.segments, policy.used_keys)
-    weight = sum(check.weight for check in policy.checks if np.isfinite(pooled.select(check.keys)[0]).any())
+    """A check that cannot judge leaves its budget to the others."""
+    weight = sum(check.weight for check in judging_checks(policy, baseline))
     weight += parameters.INPUT_WEIGHT if baseline.watched_features else 0
-    return policy.budget * (1 - parameters.DATA_BUDGET_SHARE) / (weight or 1)
-
-
-def effective_tests(policy: AlertPolicy) -> float:
-    """As how many independent tests the overlapping pools of one series count."""
-    return parameters.SUBDAILY_EFFECTIVE_TESTS if policy.calendar.length < DAY else parameters.EFFECTIVE_TESTS
-
-
-def near_breach_level(level: Floats | float) -> Floats:
-    return np.minimum(level * parameters.HYSTERESIS_LEVEL_FACTOR, parameters.HYSTERESIS_MAX_LEVEL)
+    return policy.budget_per_weight(weight)
 
 
 class BaselineComparer:
@@ -60,46 +50,53 @@ class BaselineComparer:
             without_learned_falls(MetricSeries.of(each, baseline.pooled.segments, policy.used_keys), self.pooled)
             for each in (summaries, baseline.windows)
         )
+        self._phases = _phases(policy.calendar, [*baseline.windows, *summaries])
         self._variance = aligned(baseline.pooled, baseline.variance, policy.used_keys)
-        self._budget_per_weight, self._effective_tests = budget_per_weight(policy, baseline), effective_tests(policy)
+        self._budget_per_weight = budget_per_weight(policy, baseline)
 
     def compare(self, check: CheckSpec, usable: Mask, first: int) -> BaselineComparison:
         """Judge the windows from `first` on. Those that are not `usable` count neither as evidence nor as history.
 
-        The check's budget is split over segments, classes, pools and directions by Bonferroni's rule.
+        The check's budget is split over segments and classes by Bonferroni's rule.
         """
-        reference, values, sizes = self._inputs(check, usable)
-        evidence = scan_statistic(check.test, reference, values, sizes, first)
-        if check.auxiliary:
-            auxiliary = scan_statistic(check.auxiliary.test, *self._inputs(check.auxiliary, usable), first)
-            evidence = with_auxiliary(evidence, auxiliary)
         n_parts, n_classes = len(self.pooled.segments) - 1, len(check.keys)
         parts_share = parameters.SEGMENT_BUDGET_SHARE
         shares = np.repeat([1 - parts_share] + [parts_share / n_parts] * n_parts if n_parts else [1.0], n_classes)
         budget = self._budget_per_weight * check.weight * shares / n_classes
-        n_tests = self._effective_tests * (1 if check.test.bad_direction else 2)
-        level = (budget if check.weight else parameters.ESTIMATE_ERROR_LEVEL) / n_tests
-        margin = evidence.z + ndtri(level)
-        breach = evidence.decided & (margin > 0)
-        near_breach = evidence.decided & (evidence.hysteresis_z > -ndtri(near_breach_level(level)))
-        p = np.where(evidence.decided, np.minimum(ndtr(-evidence.any_effect_z) * n_tests, 1), np.nan)
-        change = locate_change(check.test, reference, values, sizes, evidence, breach)
-        flat = BaselineComparison(evidence, reference, change, margin, breach, near_breach, p)
+        series = self._series(check, usable)
+        auxiliary = self._series(check.auxiliary, usable) if check.auxiliary else None
+        found = detect(series, budget if check.weight else parameters.ESTIMATE_ERROR_LEVEL, auxiliary, first)
+        change = locate_change(series, found.evidence, found.breach)
+        flat = BaselineComparison(**vars(found), reference=series.reference, change=change)
         return apply(lambda array: array.reshape(*array.shape[:-1], n_parts + 1, n_classes), flat)
 
-    def _inputs(self, check: CheckSpec, usable: Mask) -> tuple[Reference, Floats, Floats]:
-        """Return the fitted baseline and the windows' values and sizes, with a series for each segment and class."""
-        (level,), (size,) = _as_tested(check, self.pooled)
+    def _series(self, check: CheckSpec, usable: Mask) -> Series:
+        pooled, windows = take(_as_tested(check, self.pooled), 0), _as_tested(check, self.windows)
         variance = self._variance[:, [self.pooled.columns[key] for key in check.keys]].ravel()
-        if check.name == PSI_CHECK:
-            variance = 2 / size
-        reference = fit_reference(check.test, level, size, variance, *_as_tested(check, self._baseline_windows))
-        values, sizes = _as_tested(check, self.windows)
-        return reference, np.where(usable[:, None], values, np.nan), sizes
+        return Series.of(
+            check.test,
+            replace(pooled, variances=2 / pooled.sizes if check.name == PSI_CHECK else variance),
+            _as_tested(check, self._baseline_windows),
+            replace(windows, values=np.where(usable[:, None], windows.values, np.nan)),
+            self._phases,
+        )
 
 
-def _as_tested(check: CheckSpec, series: MetricSeries) -> tuple[Floats, Floats]:
-    """Return a check's values and sizes, shaped (window, segment * class).
+def _phases(calendar: Calendar, summaries: Sequence[WindowSummary | None]) -> Mask:
+    """Mark each window's weekday if windows are days, and its hour of the day if they are shorter."""
+    starts = [calendar.local(summary.start if summary else 0) for summary in summaries]
+    if calendar.length < DAY:
+        step = max(calendar.length, HOUR)
+        phase, count = [start.hour * HOUR // step for start in starts], -(-DAY // step)
+    else:
+        count = 7 if calendar.length == DAY else 1
+        phase = [start.weekday() % count for start in starts]
+    marks: Mask = np.array(phase)[:, None] == np.arange(count)
+    return marks
+
+
+def _as_tested(check: CheckSpec, series: MetricSeries) -> Samples:
+    """Return a check's figures, shaped (window, segment * class).
 
     PSI is tested by the square root of what is left after its small-sample bias, whose variance is about 2 / rows.
     """
@@ -107,7 +104,8 @@ def _as_tested(check: CheckSpec, series: MetricSeries) -> tuple[Floats, Floats]:
     if check.name == PSI_CHECK:
         unbiased = np.maximum(value - (DRIFT_BINS - 1) / size, 0)
         value = np.where(size >= parameters.MIN_DRIFT_ROWS, np.sqrt(unbiased), np.nan)
-    return value, size
+    own = check.name + VARIANCE, ALL
+    return Samples(value, size, series.select([own])[0][:, :, 0] if own in series.columns else size * np.nan)
 
 
 def as_shown(check: CheckSpec, value: float) -> float:

@@ -15,7 +15,7 @@ from evalcore.checks.summary import Baseline, WindowSummary, profile_column
 from evalcore.checks.volume import VolumeForecast
 from evalcore.config.monitor import Monitor
 from evalcore.core.calendar import Calendar
-from evalcore.core.formatting import percent
+from evalcore.core.formatting import counted, percent
 from evalcore.core.names import LEFT_OUT
 from evalcore.core.verdict import Held, Verdict
 from evalcore.detection import parameters
@@ -278,7 +278,7 @@ def _volume_bound(windows: _Windows, calendar: Calendar, critical_z: float) -> B
             reason = "the window is shorter than usual" if is_short(summary) else "no earlier windows to go by"
             return DataCheckResult(VOLUME, None, reason)
         count, expected = rows[first + index], usual[first + index]
-        return _too_few(VOLUME, "rows", count, expected, Held.ALL) if fails else DataCheckResult(VOLUME, True)
+        return _too_few(VOLUME, "row", count, expected, Held.ALL) if fails else DataCheckResult(VOLUME, True)
 
     return Bound("expect_usual_volume", {"min_predictions": fewest[first:]}, result, ("n_predictions",))
 
@@ -323,8 +323,8 @@ def _class_bound(
             return DataCheckResult(COVERAGE, True) if index in shortfalls else _unknown(COVERAGE, summary)
         if not (found := shortfalls.get(index)):
             return DataCheckResult(COVERAGE, False, f"still no {name} labels", Held.LABELLED)
-        noun = f"{name} labels" + (f" in the last {found.span} windows" if found.span > 1 else "")
-        return _too_few(COVERAGE, noun, found.count, found.usual, Held.LABELLED)
+        when = f" in the last {found.span} windows" if found.span > 1 else ""
+        return _too_few(COVERAGE, f"{name} label", found.count, found.usual, Held.LABELLED, when)
 
     return Bound(f"expect_{name}_labels", {f"{name}s_p_value": p[first:]}, result, arguments={"min_value": level})
 
@@ -361,9 +361,9 @@ def _faulty_rows(check: RowCheck, summary: WindowSummary, share: float, usual: f
     return DataCheckResult(check.name, False, detail, holds, blocks, effect)
 
 
-def _too_few(check: str, noun: str, count: float, usual: float, holds: Held) -> DataCheckResult:
+def _too_few(check: str, noun: str, count: float, usual: float, holds: Held, when: str = "") -> DataCheckResult:
     """Describe a count that fell. The effect is the logarithm of the factor, with a lower end by Poisson noise."""
-    detail = f"{f'{count:,.0f}' if count else 'no'} {noun}, where about {usual:,.0f} are usual"
+    detail = f"{counted(round(count), noun) if count else f'no {noun}s'}{when}, where about {usual:,.0f} are usual"
     usual, upper = max(usual, 1), (math.sqrt(count + 1) + Z / 2) ** 2
     effect, low = (math.log(usual / max(each, usual * parameters.MIN_VOLUME_SHARE)) for each in (count, upper))
     return DataCheckResult(check, False, detail, holds, effect=(effect, low))

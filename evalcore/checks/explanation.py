@@ -9,11 +9,13 @@ from evalcore.checks.mcnemar import BalanceCause, balance_cause
 from evalcore.checks.policy import BALANCE_CAUSES, MCNEMAR_CHECK, PSI_CHECK, AlertPolicy, CheckSpec, bad_direction
 from evalcore.checks.positives import after_losing_positives
 from evalcore.checks.summary import MetricSeries
+from evalcore.checks.undated import MAY_BE_TRAFFIC, may_be_traffic
 from evalcore.core.calendar import DAY
-from evalcore.core.formatting import counted, figure, percent, place, roughly, title
+from evalcore.core.formatting import figure, percent, place, roughly, title
 from evalcore.core.names import ALL, FROM_SCORES, Segment
 from evalcore.core.verdict import Finding
 from evalcore.detection import parameters
+from evalcore.detection.variance_functions import Binomial
 from evalcore.metrics.arrays import Floats, Ints, Mask
 from evalcore.metrics.intervals import Z
 from evalcore.metrics.table import MetricKey
@@ -80,7 +82,7 @@ class BreachExplainer:
             self.before_and_now((name, ALL), cell[1], windows) for name in BALANCE_CAUSES
         )
         reference, change = self.comparison.reference, self.comparison.change
-        level = reference.level[cell[1:]]
+        level = change.level[cell]
         expected = after_losing_positives(self.check.name, level, prevalence, recall[0], specificity[0])
         explained = (expected - level) / (change.mean[cell] - level)
         unexplained = (1 - explained) * abs(change.mean[cell] - level)
@@ -92,9 +94,19 @@ class BreachExplainer:
             "explain this, so labels may have been lost"
         )
 
+    def unsettled(self, cell: Cell) -> str | None:
+        """Where the baseline is undated, say so if it is too soon to tell the change from how windows differ."""
+        function, change = self.check.test.variance_function, self.comparison.change
+        is_share = self.check.pages and self.check.metric.needs_labels and isinstance(function, Binomial)
+        if not is_share or self.comparison.reference.window_size.any():
+            return None
+        move, so_far = np.array([change.level[cell], change.mean[cell]]), self.windows(cell, len(self.usable))
+        key = self.check.keys[cell[2]]
+        return MAY_BE_TRAFFIC if may_be_traffic(key, cell[1], move, self.baseline, self.series, so_far) else None
+
     def effect(self, cell: Cell) -> tuple[float, float]:
         """Return how much worse the metric is since its change, and the lower end of that amount's 95% interval."""
-        level, mean = self.comparison.reference.level[cell[1:]], self.comparison.change.mean[cell]
+        level, mean = self.comparison.change.level[cell], self.comparison.change.mean[cell]
         nearest = mean - np.sign(mean - level) * Z * self.comparison.change.difference_error[cell]
         before, now, nearest = np.array([as_shown(self.check, value) for value in (level, mean, nearest)])
         effect = float(self.check.test.harm(now, before))
@@ -120,7 +132,9 @@ class Breach:
         self._confused = self._summaries[-1].notes.get("confused") if self._check.metric.needs_labels else None
         self._cause = explainer.cause(cell, self._windows)
         self._lost_positives = explainer.lost_positives(cell, self._windows)
-        self._is_harm = not self._lost_positives and (self._cause is None or self._cause.is_harm)
+        self._unsettled = explainer.unsettled(cell)
+        self.is_harm = self._cause is None or self._cause.is_harm
+        self._is_the_models = self.is_harm and not self._lost_positives
 
     @property
     def horizon(self) -> int | None:
@@ -133,7 +147,7 @@ class Breach:
     def finding(self) -> Finding:
         """Return the finding in brief. A change that more errors did not cause, or need not have, is a warning."""
         key = finding_key(self._check.name, self._series.segments[self._segment])
-        pages = self._check.pages and self._is_harm
+        pages = self._check.pages and self._is_the_models and not self._unsettled
         text, since = self._prefix + self._text(with_interval=False), self._summaries[0].start
         return Finding(key, "critical" if pages else "warning", text, since, [], *self._explainer.effect(self._cell))
 
@@ -148,6 +162,7 @@ class Breach:
             "Mostly in": "; ".join(f"{name} ({shares})" for name, shares in segments),
             "Confused": self._confused,
             "Likely cause": self._likely_cause(),
+            "Note": self._unsettled,
         }
         if self._check.metric.estimate_of:
             facts["Note"] = "This is an estimate from the scores. The labels are not in yet."
@@ -156,7 +171,8 @@ class Breach:
 
     def detail(self) -> str:
         """Return the text for `evalcore_checks`."""
-        text = f"{self._text()}; measured on the last {counted(len(self._summaries), 'window')}"
+        measured = f"the last {len(self._summaries)} windows" if len(self._summaries) > 1 else "this window"
+        text = f"{self._text()}; measured on {measured}"
         return text + (f"; confused: {self._confused}" if self._confused and not self._segment else "")
 
     def _before_and_now(self, metric: str) -> Floats:
@@ -165,7 +181,7 @@ class Breach:
     def _text(self, with_interval: bool = True) -> str:
         """Say from what to what the metric moved, and for the balance of errors why."""
         change, reference, check = self._comparison.change, self._comparison.reference, self._check
-        level, mean = reference.level[self._cell[1:]], change.mean[self._cell]
+        level, mean = change.level[self._cell], change.mean[self._cell]
         pooled = self._explainer.baseline_values(self._key)[self._segment]
         # The tables show the baseline's pooled value. Say "usual" where that of its windows is not nearly the same.
         tolerance = reference.min_effect[self._cell[1:]] * parameters.SAME_LEVEL_SHARE
@@ -181,7 +197,7 @@ class Breach:
 
     def _cost(self) -> str | None:
         """Say how many more errors a day the change makes, and what they cost if the monitor has `costs`."""
-        if not self._check.metric.needs_labels or not self._is_harm:
+        if not self._check.metric.needs_labels or not self._is_the_models:
             return None
         monitor, extra = self._policy.monitor, {}
         days = sum(summary.end - summary.start for summary in self._summaries) / DAY
@@ -196,6 +212,11 @@ class Breach:
             prices = monitor.costs.false_negative, monitor.costs.false_positive
             if (money := float(np.dot(list(extra.values()), prices))) > 0:
                 text += f", costing about {roughly(money)} a day"
+        labelled, rows = (
+            sum(each.profile[name] or 0 for each in self._summaries) for name in ("n_labelled", "n_predictions")
+        )
+        if text and labelled < parameters.MOST_LABELS * rows:
+            text += f", in the {percent(labelled / rows)} of rows that have labels alone"
         return text
 
     def _main_segments(self) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from evalcore.core.names import CheckStatus
 from evalcore.core.verdict import CheckGroupResult, Finding
 from evalcore.detection import parameters
 
@@ -24,6 +25,8 @@ class Candidate:
     """Whether the window is bad by itself, and not only when pooled with earlier ones."""
     in_full: Callable[[], Finding] | None = None
     """Gives the finding with all of its facts. That takes time, so it is called only for the one that leads."""
+    is_harm: bool = True
+    """False for a balance of errors that more errors did not move."""
 
 
 @dataclass
@@ -35,6 +38,14 @@ class CheckGroup:
     candidates: list[Candidate] = field(default_factory=list)
     near_breaches: list[str] = field(default_factory=list)
     """The keys of checks that hysteresis keeps from counting as recovered."""
+    harmless: dict[str, float] = field(default_factory=dict)
+    """The keys and effects of early warnings that labels have answered."""
+    is_conclusive: bool = False
+    """Whether the main check of the labels could judge the window, so that no finding means no harm."""
+
+    @property
+    def harm(self) -> bool | None:
+        return any(each.is_harm for each in self.candidates) or (False if self.is_conclusive else None)
 
     def result(self, previous: Sequence[Finding]) -> CheckGroupResult:
         """Rank the findings and keep the worst few, among them the worst of every check, so no kind of fault is hidden.
@@ -42,7 +53,8 @@ class CheckGroup:
         `previous` are those of the last window that the group judged. They date a fault that began before a horizon.
         """
         if not self.candidates:
-            return CheckGroupResult("ok" if self.decided else "unknown", [], 0, self.near_breaches)
+            status: CheckStatus = "ok" if self.decided else "unknown"
+            return CheckGroupResult(status, [], 0, self.near_breaches, False, self.harmless, self.harm)
         ranked = sorted(
             self.candidates, key=lambda one: (one.finding.severity == "critical", one.priority), reverse=True
         )
@@ -57,4 +69,6 @@ class CheckGroup:
             is_older = candidate.horizon is not None and since < candidate.horizon
             findings.append(replace(finding, since=since) if is_older else finding)
         single_window = any(candidate.single_window for candidate in ranked)
-        return CheckGroupResult("breach", findings, len(ranked), self.near_breaches, single_window)
+        return CheckGroupResult(
+            "breach", findings, len(ranked), self.near_breaches, single_window, self.harmless, self.harm
+        )

@@ -4,13 +4,12 @@ Each symptom is a share of the rows, which the change test compares with the bas
 of rows that it has taken over, times the feature's importance, is large enough.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
-from evalcore.checks.comparison import budget_per_weight, effective_tests, near_breach_level
+from evalcore.checks.comparison import budget_per_weight
 from evalcore.checks.features import FeatureReference
 from evalcore.checks.findings import Candidate, CheckGroup
 from evalcore.checks.input_symptoms import (
@@ -26,21 +25,20 @@ from evalcore.checks.input_symptoms import (
     usual_shares,
 )
 from evalcore.checks.label_maturity import Eligibility
-from evalcore.checks.policy import AlertPolicy, pool_spans
+from evalcore.checks.policy import AlertPolicy
 from evalcore.checks.summary import Baseline, WindowSummary
 from evalcore.core.features import INPUT_CHECK
 from evalcore.core.formatting import counted, percent
 from evalcore.core.names import CheckStatus
 from evalcore.core.verdict import Finding
 from evalcore.detection import parameters
-from evalcore.detection.change_detection import scan_statistic
 from evalcore.detection.change_point import locate_change
-from evalcore.detection.reference import ChangeTest, Reference, fit_reference
+from evalcore.detection.change_test import ChangeTest
+from evalcore.detection.reference import Reference, fit_reference
+from evalcore.detection.series import Series, detect
 from evalcore.detection.variance_functions import Binomial
 from evalcore.metrics.arrays import Floats, Ints, Mask
 from evalcore.metrics.intervals import Z
-
-NO_HARM = "but the labels are in and show no harm"
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,7 @@ class InputCheck:
         self._decided = np.zeros(len(summaries) - first, bool)
         self._breaches: list[list[_Breach]] = [[] for _ in self._decided]
         self._near: list[list[str]] = [[] for _ in self._decided]
-        spans = pool_spans(policy.calendar.length)
-        self._test_of_shares = ChangeTest(Binomial(0, 1), 1, (0, 0), parameters.INPUT_PRIOR_EFFECT, spans)
+        self._test_of_shares = ChangeTest(Binomial(0, 1), 1, (0, 0), parameters.INPUT_PRIOR_EFFECT, policy.time)
         watched = baseline.watched_features if baseline else {}
         self._why_unknown = "no counts of the features that matter" if watched else _why_none_is_watched(baseline)
         if baseline and watched:
@@ -76,27 +73,28 @@ class InputCheck:
             for name, reference in watched.items():
                 self._test(name, reference, baseline.windows, budget)
 
-    def judge(
-        self, index: int, group: CheckGroup, labelled: CheckGroup
-    ) -> tuple[CheckStatus, float | None, str | None]:
-        """Add a window's findings to its group, and return its status, p-value and detail.
-
-        `labelled` is what the checks that need labels have found in the same window.
-        """
+    def add_findings(self, index: int, group: CheckGroup) -> None:
+        """Add a window's findings to its group of checks."""
         if not self._decided[index]:
-            return "unknown", None, self._skip_reasons[index] or self._why_unknown
+            return
         group.decided = True
-        breaches = sorted(self._breaches[index], key=lambda breach: -(breach.finding.effect or 0))
-        texts = [breach.finding.text for breach in breaches[: parameters.MAX_NAMED]]
-        texts += [f"and {counted(more, 'more feature')}"] if (more := len(breaches) - len(texts)) else []
-        if labelled.decided and not labelled.candidates:
-            return "ok", None, f"{'; '.join(texts)}, {NO_HARM}" if texts else None
         group.near_breaches += self._near[index]
-        for breach in breaches:
+        for breach in self._breaches[index]:
             # A broken input leads any drift of the scores, which it would cause.
             priority = 1, np.inf, breach.finding.effect or 0
             group.candidates.append(Candidate(INPUT_CHECK, breach.finding, priority, breach.horizon, breach.is_acute))
-        return ("breach", float(f"{breaches[0].p:.6g}"), "; ".join(texts)) if breaches else ("ok", None, None)
+
+    def result(self, index: int, excuses: Mapping[str, str]) -> tuple[CheckStatus, float | None, str | None]:
+        """Return a window's status, p-value and detail. `excuses` say why findings with these keys are no breach."""
+        if not self._decided[index]:
+            return "unknown", None, self._skip_reasons[index] or self._why_unknown
+        found = sorted(self._breaches[index], key=lambda breach: -(breach.finding.effect or 0))
+        breaches = [breach for breach in found if breach.finding.key not in excuses]
+        texts = [breach.finding.text for breach in (breaches or found)[: parameters.MAX_NAMED]]
+        texts += [f"and {counted(more, 'more feature')}"] if (more := len(breaches or found) - len(texts)) else []
+        if breaches:
+            return "breach", float(f"{breaches[0].p:.6g}"), "; ".join(texts)
+        return "ok", None, f"{'; '.join(texts)}, {excuses[found[0].finding.key]}" if found else None
 
     def _test(self, name: str, reference: FeatureReference, healthy: Sequence[WindowSummary], budget: float) -> None:
         """Test one feature's symptoms, which share its budget by Bonferroni's rule."""
@@ -113,7 +111,7 @@ class InputCheck:
         self._decided |= symptoms.rows[first:] > 0
         usual, least = usual_shares(reference), least_rises(reference)
         # No pool has a higher share than its windows, so most symptoms of most features need no test.
-        rises = symptoms.shares[max(first - max(self._test_of_shares.spans), 0) :] - usual
+        rises = symptoms.shares[max(first - max(self._test_of_shares.time.spans), 0) :] - usual
         tested = np.flatnonzero((rises >= least * parameters.HYSTERESIS_EFFECT_SHARE).any(0) & (usual < 1))
         if not len(tested):
             return
@@ -127,17 +125,15 @@ class InputCheck:
         tested, effects = tested[columns], effects[:, columns]
         fitted = _fit(self._test_of_shares, reference, before, tested, factors)
         values = np.where(np.isnan(effects), np.nan, symptoms.shares[:, tested])
-        inputs = fitted, values, np.tile(symptoms.rows[:, None], len(tested))
-        evidence = scan_statistic(self._test_of_shares, *inputs, first)
-        applies = evidence.decided & (effects[first:] == factors)
-        n_tests = effective_tests(self._policy) * len(usual)
-        level = budget / n_tests
-        is_near = applies & (evidence.hysteresis_z > -ndtri(near_breach_level(level)))
-        for index in np.flatnonzero(is_near.any(1)).tolist():
+        sizes = np.tile(symptoms.rows[:, None], len(tested))
+        shares = Series(self._test_of_shares, fitted, values, sizes, cycle=np.zeros_like(values))
+        found, applies = detect(shares, budget / len(usual), first=first), effects[first:] == factors
+        evidence = found.evidence
+        for index in np.flatnonzero((applies & found.near_breach).any(1)).tolist():
             self._near[index].append(key)
         taken_over = (evidence.mean - usual[tested]) / (1 - usual[tested])
-        chosen = _most_telling(applies & (evidence.z > -ndtri(level)), taken_over, tested)
-        change = locate_change(self._test_of_shares, *inputs, evidence, chosen)
+        chosen = _most_telling(applies & found.breach, taken_over, tested)
+        change = locate_change(shares, evidence, chosen)
         for cell in map(tuple, np.argwhere(chosen).tolist()):
             end, symptom = first + cell[0] + 1, int(tested[cell[1]])
             start = max(end - parameters.HORIZON, 0)
@@ -150,7 +146,7 @@ class InputCheck:
             self._breaches[cell[0]].append(
                 _Breach(
                     Finding(key, "warning", text, self._start(named[0]), facts, effect, effect_low),
-                    p=min(float(ndtr(-evidence.any_effect_z[cell])) * n_tests, 1),
+                    p=min(float(found.p[cell]) * len(usual), 1),
                     is_acute=bool(evidence.single_window_z[cell] > parameters.SINGLE_WINDOW_Z),
                     horizon=self._start(searched[0]) if change.may_be_older[cell] else None,
                 )
@@ -190,7 +186,7 @@ def _design_effects(reference: FeatureReference, before: Symptoms, now: Symptoms
     a symptom that the baseline had gets NaN, and is not judged.
     """
     usual, dated = usual_shares(reference)[symptom], before.rows[before.rows > 1]
-    is_dated, is_rare = len(dated) >= parameters.UNDATED_WINDOWS, usual < parameters.UNHEARD_OF_SHARE
+    is_dated, is_rare = len(dated) >= parameters.MIN_DATED_WINDOWS, usual < parameters.UNHEARD_OF_SHARE
     # Rare gaps may come a window at a time. Common ones show their own spread.
     if symptom in (EMPTY, FAR) or (symptom == MISSING and (not usual or (is_dated and not is_rare))):
         return np.ones(len(now.rows))

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from evalcore.checks.summary import VARIANCE
 from evalcore.config.monitor import Monitor
-from evalcore.core.calendar import DAY, WEEK, YEAR, Calendar
+from evalcore.core.calendar import WEEK, YEAR, Calendar
 from evalcore.core.errors import InputError, nearest
 from evalcore.core.names import ALL, CHALLENGER, FROM_SCORES
 from evalcore.detection import parameters
-from evalcore.detection.reference import ChangeTest
+from evalcore.detection.change_test import ChangeTest, Timescales
 from evalcore.detection.variance_functions import AucVariance, BestAtZero, Binomial, Divergence, for_range
 from evalcore.metrics.definition import DefaultCheck
 from evalcore.metrics.table import MetricDescription, MetricKey, MetricTable
@@ -60,6 +61,14 @@ class AlertPolicy:
         cap = parameters.MAX_WINDOW_BUDGET * max(per_year / parameters.DEFAULT_ALARMS_PER_YEAR, 1)
         return min(per_year * self.calendar.length / YEAR, cap, parameters.ABSOLUTE_MAX_WINDOW_BUDGET)
 
+    def budget_per_weight(self, total_weight: float) -> float:
+        """What a model check of weight 1 may spend of the budget, beside others that bring the total to this."""
+        return self.budget * (1 - parameters.DATA_BUDGET_SHARE) / (total_weight or 1)
+
+    @property
+    def time(self) -> Timescales:
+        return Timescales(self.calendar.length)
+
     @property
     def delay_windows(self) -> int:
         """`label_delay` in windows, rounded up."""
@@ -69,7 +78,7 @@ class AlertPolicy:
     def lookback(self) -> int:
         """How many earlier windows a verdict can depend on."""
         for_volume = parameters.VOLUME_HISTORY_WEEKS * WEEK // self.calendar.length + parameters.MEMORY
-        return max(parameters.HORIZON + parameters.HISTORY_MARGIN + self.delay_windows, for_volume)
+        return max(self.time.history + self.delay_windows, for_volume)
 
 
 def make_policy(monitor: Monitor, metric_catalogue: MetricTable) -> AlertPolicy:
@@ -108,7 +117,7 @@ def make_policy(monitor: Monitor, metric_catalogue: MetricTable) -> AlertPolicy:
     }
     read = {*_QUOTED_METRICS, *kind.impact_units, *monitor.limits, *(check.metric.estimate_of for check in checks)}
     read |= {check.metric.name + FROM_SCORES for check in checks}
-    used_keys = [key for key in kept if key in used or key[0] in read]
+    used_keys = [key for key in kept if (key[0].removesuffix(VARIANCE), key[1]) in used or key[0] in read]
     return AlertPolicy(monitor, monitor.calendar, checks, metrics, kept, used_keys)
 
 
@@ -126,11 +135,7 @@ def _change_test(
     min_effect = default = declared_effect or default
     if least_effect is not None:
         min_effect = least_effect ** (0.5 if name == PSI_CHECK else 1), 0.0  # PSI is tested by its square root
-    return ChangeTest(function, bad_direction(metric), min_effect, default, pool_spans(window_length))
-
-
-def pool_spans(window_length: int) -> tuple[int, ...]:
-    return parameters.SUBDAILY_SPANS if window_length < DAY else parameters.SPANS
+    return ChangeTest(function, bad_direction(metric), min_effect, default, Timescales(window_length))
 
 
 def bad_direction(metric: MetricDescription) -> int:
@@ -139,10 +144,14 @@ def bad_direction(metric: MetricDescription) -> int:
 
 
 def _summary_keys(catalogue: MetricTable) -> list[MetricKey]:
-    """Return every key, but leave out the pairs of classes if they are so many that not all are measured."""
+    """Return every key, and the variance of each long-tailed metric.
+
+    The pairs of classes are left out if they are so many that not all are measured.
+    """
     classes = {label for name, label in catalogue.keys if name in catalogue.comparable}
     all_measured = catalogue.kept.all()
-    return [key for key in catalogue.keys if all_measured or key[1] in classes]
+    variances = [(name + VARIANCE, ALL) for name in parameters.LONG_TAILED if (name, ALL) in catalogue.columns]
+    return [key for key in catalogue.keys if all_measured or key[1] in classes] + variances
 
 
 def _require_known(setting: str, names: list[str], known: list[str]) -> None:

@@ -20,6 +20,8 @@ from evalcore.metrics.table import MetricKey
 
 _MAX_PLAIN_NUMBERS, _MAX_PLAIN_KEYS = 1000, 200
 """Larger arrays and key lists are stored compressed: with many classes, parsing them would take most of a run."""
+VARIANCE = "_own_variance"
+"""Ends the name under which a summary keeps the sampling variance of a long-tailed metric."""
 
 
 def _pack(content: bytes) -> str:

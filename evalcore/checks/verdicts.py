@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from evalcore.checks import limits
 from evalcore.checks.baseline_checks import BaselineChecker, CheckTable
 from evalcore.checks.constant_output import CONSTANT, ConstantOutputCheck
 from evalcore.checks.data import DataCheckResult
+from evalcore.checks.early_warnings import excuse_warnings
+from evalcore.checks.explanation import finding_key
 from evalcore.checks.findings import Candidate, CheckGroup
 from evalcore.checks.inputs import InputCheck
 from evalcore.checks.label_maturity import Eligibility
@@ -59,9 +62,13 @@ def run_checks(
     if baseline:
         checker = BaselineChecker(policy, baseline, summaries, eligibility, first)
         tables = {check.name: checker.run(check, groups[check.metric.needs_labels]) for check in policy.checks}
+        main = checker.main
     else:
+        main = None
         tables = {check.name: CheckTable.unknown(len(windows), 1, "no baseline") for check in policy.checks}
-    rows = list(_table_rows(tables, windows, baseline.pooled.segments if baseline else [WHOLE]))
+    segments = baseline.pooled.segments if baseline else [WHOLE]
+    cells = {finding_key(name, each): (table, at) for name, table in tables.items() for at, each in enumerate(segments)}
+    rows: list[CheckRow] = []
 
     constant = ConstantOutputCheck(baseline, summaries, [key for key in policy.used_keys if key[0] == CLASS_MIX_CHECK])
     inputs = InputCheck(policy, baseline, summaries, eligibility, first) if policy.monitor.features else None
@@ -77,7 +84,18 @@ def run_checks(
             rows.append((index, ALL, ALL, result.name, result.status, result.p, result.detail))
             _add_result(groups[result.needs_labels][index], result, window.start)
         if inputs:
-            rows.append((index, ALL, ALL, INPUT_CHECK, *inputs.judge(index, groups[False][index], groups[True][index])))
+            inputs.add_findings(index, groups[False][index])
+        at, excuses = first + index, {}
+        if main:
+            recent = np.s_[max(at - policy.delay_windows - parameters.ANSWER_WINDOWS, 0) : at]
+            found = groups[False][index], groups[True][index], summaries[recent], verdicts[recent]
+            excuses = excuse_warnings(*found, partial(main.possible_harm, index=at))
+        for key in excuses.keys() & cells.keys():
+            table, segment = cells[key]
+            table.status[index, segment] = "ok"
+            table.detail[index, segment] += f", {excuses[key]}"
+        if inputs:
+            rows.append((index, ALL, ALL, INPUT_CHECK, *inputs.result(index, excuses)))
         all_groups = *_data_groups(window, data[index], labels_in), groups[True][index], groups[False][index]
         on_data, on_labels, labelled, outputs = (
             group.result(_latest_findings(verdicts, name) if group.candidates else ())
@@ -86,7 +104,9 @@ def run_checks(
         coverage = window.profile["label_coverage"]
         verdicts.append(Verdict(on_data, on_labels, labelled, outputs, held[first + index], coverage))
     judged = [verdict for verdict in verdicts[first:] if verdict]
-    return BatchVerdicts(rows, judged, list(map(_window_status, windows, data)))
+    return BatchVerdicts(
+        [*_table_rows(tables, windows, segments), *rows], judged, list(map(_window_status, windows, data))
+    )
 
 
 def _latest_findings(verdicts: Sequence[Verdict | None], group: str) -> list[Finding]:

@@ -44,6 +44,10 @@ class CheckGroupResult:
     """The keys of checks that are short of a breach but not back to normal."""
     acute: bool = False
     """Whether the window is bad by itself, and not only when pooled with earlier ones."""
+    harmless: dict[str, float] = field(default_factory=dict)
+    """The keys and effects of early warnings that are not back to normal, but of which labels show no harm."""
+    harm: bool | None = None
+    """For the checks that need labels, whether they show harm. None if they find none, but the main one is unknown."""
 
 
 @dataclass(frozen=True)

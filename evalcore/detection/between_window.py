@@ -1,7 +1,7 @@
-"""The variance between healthy windows beyond their sampling error, as in a random-effects model.
+"""How healthy windows differ beyond their sampling error, as in a random-effects model.
 
-It is estimated by the weighted method of moments. Values are divided by the square root of the variance function at
-the baseline's level, so every variance here is a multiple of that function.
+Deviations are divided by the root of the variance function at the baseline's level, so every variance here is a
+multiple of that function.
 """
 
 from dataclasses import dataclass
@@ -9,80 +9,65 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.detection import parameters
-from evalcore.detection.rolling import TrailingSums, lag
+from evalcore.detection.change_test import ChangeTest
+from evalcore.detection.wander import added_by_wander
 from evalcore.metrics.arrays import Floats
+
+_OVERLAP_DF = 2 / 3  # the degrees of freedom of one of many overlapping contrasts, times its scale
 
 
 @dataclass(frozen=True)
-class BetweenVariance:
-    estimate: Floats
-    uncertainty: Floats
-    """The variance of the estimate."""
-    observed: Floats
-    """The part of the estimate that comes from windows, and not from the prior."""
+class BetweenWindows:
+    """Arrays are shaped (window, series), and say what was known before that window."""
+
+    variance: Floats
+    """What adds to each window's sampling variance, as the steps between single windows show it."""
+    error: Floats
+    """The standard error of `variance`."""
+    wander: Floats
+    """What wandering adds to the variance of a pool's mean. It has a first axis for pools of 1, 2, 4, ... windows."""
+
+    def in_pool(self, between_share: Floats) -> Floats:
+        """Return what adds to the sampling variance of a pool's mean, given one over its number of windows."""
+        position = np.nan_to_num(-np.log2(between_share)).clip(0, len(self.wander) - 1)
+        index = np.minimum(position.astype(int), len(self.wander) - 2)
+        cells = index * self.variance.size + np.arange(self.variance.size).reshape(self.variance.shape)
+        flat = self.wander.ravel()
+        shorter, longer = flat[cells], flat[cells + self.variance.size]
+        added: Floats = between_share * self.variance + shorter + (longer - shorter) * (position - index)
+        return added
 
 
-def baseline_variance(values: Floats, sampling: Floats, prior: Floats) -> tuple[Floats, Floats]:
-    """Estimate the variance between the baseline's windows, given their values and sampling variances.
+def step_variance(sums: Floats, prior: Floats) -> tuple[Floats, Floats]:
+    """Estimate the variance between windows, and its standard error, from sums of the terms of single steps.
 
-    Returns it for each series, and the sums of `_moments` that it rests on, shaped (4, series). The weights depend on
-    the estimate, so it is iterated.
+    It is the mean squared step less its sampling variance, as in von Neumann's (1941) estimator. The first guess,
+    `prior`, stands in while there are few steps.
     """
-    known = np.isfinite(values) & np.isfinite(sampling)
-    between, moments = prior, np.zeros((4, len(prior)))
-    for _ in range(parameters.VARIANCE_ITERATIONS):
-        weight = np.where(known, 1 / (sampling + between), 0)
-        share = weight / weight.sum(0)
-        squares = (values - np.nansum(share * values, axis=0)) ** 2 / (1 - share)
-        moments = _moments(np.where(known.sum(0) > 1, squares, np.nan), sampling, between).sum(0)
-        between = _estimate(moments, prior).estimate
-    return between, moments
+    (_, squares, sampling, share, _), df = np.moveaxis(sums, -2, 0), _OVERLAP_DF * _count(sums)
+    excess = np.where(df > 0, np.maximum(squares - sampling, 0) / share, 0)
+    total = np.where(df > 0, excess + sampling / share, 0)
+    prior_df = np.maximum(parameters.PRIOR_DF - df, 1)
+    error = np.sqrt(2 * df * total**2 + 2 * (prior_df * prior) ** 2 / parameters.PRIOR_DF) / (df + prior_df)
+    return (df * excess + prior_df * prior) / (df + prior_df), error
 
 
-def running_variance(
-    values: Floats, sampling: Floats, between: Floats, moments: Floats, prior: Floats
-) -> BetweenVariance:
-    """Update the baseline's estimate (`between` and `moments`) with the recent windows before each window.
+def learn_between_windows(test: ChangeTest, sums: Floats, prior: Floats, own_sampling: Floats) -> BetweenWindows:
+    """Estimate the variances from sums of `Contrasts.terms`, shaped (scale, window, 5, series).
 
-    It learns from successive differences, as von Neumann's estimator does. A lasting drop is then a single large step,
-    which is left out, so a drop does not widen the band that should catch it.
+    `own_sampling` stands in for a window's usual sampling variance until there has been a step.
     """
-    steps, sampling = (values - lag(values, 1)) ** 2 / 2, (sampling + lag(sampling, 1)) / 2
-
-    def learn(squares: Floats) -> BetweenVariance:
-        recent = TrailingSums(_moments(squares, sampling, between) * parameters.STEP_WEIGHT)(parameters.MEMORY)
-        return _estimate(moments + lag(recent, 1, fill=0), prior)
-
-    usual, unreliable = sampling + between, _effective_windows(moments) < parameters.RELIABLE_WINDOWS
-    if unreliable.any():
-        rough = learn(np.minimum(steps, parameters.ROUGH_STEP_CLIP * usual)).estimate
-        usual = np.where(unreliable, np.maximum(usual, sampling + rough), usual)
-    clipped = np.minimum(steps, parameters.STEP_CLIP * usual)
-    return learn(np.where(steps < parameters.STEP_OUTLIER * usual, clipped, np.nan))
+    _, squares, sampling, share, _ = np.moveaxis(sums, -2, 0)
+    variance, error = step_variance(sums[0], prior)
+    df = _count(sums) * _OVERLAP_DF / np.array(test.time.scales)[:, None, None]
+    ratio = np.where(df > 0, squares / (sampling + share * variance), 0)
+    total = variance + np.where(df[0] > 0, sampling[0] / share[0], np.nan_to_num(own_sampling))
+    wander = added_by_wander(ratio, df, test.time.scales, total, np.maximum(prior, variance))
+    # A baseline that was already declining looks like wide wandering, which would excuse the rest of the decline.
+    most = prior * (parameters.MAX_WANDER * parameters.PRIOR_EFFECT_Z) ** 2
+    return BetweenWindows(variance, error, np.minimum(wander * test.wander_margin, most))
 
 
-def _moments(squares: Floats, sampling: Floats, between: Floats) -> Floats:
-    """Return each window's terms, shaped (window, 4, series): w, w * squares, w * sampling and w squared.
-
-    The weight w is the inverse variance of a squared deviation, so large windows count the most.
-    """
-    known = np.isfinite(squares) & np.isfinite(sampling)
-    weight = 1 / (sampling + between) ** 2
-    return np.where(known[:, None], np.stack([weight, weight * squares, weight * sampling, weight**2], axis=1), 0)
-
-
-def _effective_windows(moments: Floats) -> Floats:
-    """Return Kish's effective sample size of the windows behind these sums."""
-    count = moments[..., 0, :] ** 2 / moments[..., 3, :]
-    return np.where((count > 0.1) & np.isfinite(count), count, 0)  # an empty trailing sum can keep a rounding error
-
-
-def _estimate(moments: Floats, prior: Floats) -> BetweenVariance:
-    """Take the mean squared deviation less the mean sampling variance. The prior stands in for missing windows."""
-    (weight, squares, sampling, _), n_observed = np.moveaxis(moments, -2, 0), _effective_windows(moments)
-    excess = np.where(n_observed > 0, np.maximum(squares - sampling, 0) / weight, 0)
-    total = np.where(n_observed > 0, excess + sampling / weight, 0)
-    n_prior = np.maximum(parameters.PRIOR_WINDOWS - n_observed, 0)
-    count = n_observed + n_prior
-    uncertainty = (2 * n_observed * total**2 + n_prior * prior**2) / count**2
-    return BetweenVariance((n_observed * excess + n_prior * prior) / count, uncertainty, n_observed * excess / count)
+def _count(sums: Floats) -> Floats:
+    """Return Kish's effective number of the contrasts behind these sums."""
+    return np.nan_to_num(sums[..., 0, :] ** 2 / sums[..., 4, :], posinf=0)

@@ -10,11 +10,13 @@ import numpy as np
 
 from evalcore.detection import parameters
 from evalcore.detection.change_detection import Evidence
-from evalcore.detection.reference import ChangeTest, Reference
-from evalcore.detection.rolling import forward_fill, lag
+from evalcore.detection.change_test import ChangeTest
+from evalcore.detection.reference import Reference
+from evalcore.detection.rolling import CHI_SQUARE_MEDIAN, forward_fill, lag
+from evalcore.detection.series import Series
 from evalcore.metrics.arrays import Floats, Ints, Mask, apply, take
 
-_CHI_SQUARE_MEDIAN = 0.455  # with one degree of freedom
+_SHORT_STRETCH = 2  # the windows over which wandering is allowed for, in looking for a step or a healthy stretch
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Change:
 
     span: Ints
     """The number of windows since the change, the latest included."""
+    level: Floats
+    """What is usual for those windows: the baseline's level, and the mean of its cycle in them."""
     mean: Floats
     error: Floats
     """The standard error of the mean."""
@@ -32,14 +36,14 @@ class Change:
     """Whether the earlier windows of the horizon look no different, so that the change may lie before them all."""
 
 
-def locate_change(
-    test: ChangeTest, reference: Reference, values: Floats, sizes: Floats, evidence: Evidence, wanted: Mask
-) -> Change:
+def locate_change(tested: Series, evidence: Evidence, wanted: Mask) -> Change:
     """Estimate the latest change point for each `wanted` cell of the evidence, by binary segmentation.
 
     The first estimate is the maximum-likelihood time of one step away from the baseline's level. If the windows since
-    then hold another step, or a healthy stretch, the search starts again among the windows after that.
+    then hold another step, or a healthy stretch, the search starts again among the windows after that. The cycle is put
+    back in the result.
     """
+    test, reference, values, sizes = tested.test, tested.reference, tested.values, tested.sizes
     windows, series = np.nonzero(wanted)
     index = windows + len(values) - len(wanted) - np.arange(min(parameters.HORIZON, len(values)))[:, None]
     recent = _RecentWindows(
@@ -47,7 +51,7 @@ def locate_change(
         take(reference, np.s_[..., series]),
         np.where(index >= 0, values[index, series], np.nan),
         sizes[index, series],
-        take(evidence, wanted),
+        take(evidence, np.s_[..., wanted]),
     )
     whole = limit = np.full(len(series), len(index))
     span = recent.onset(whole, otherwise=np.minimum(evidence.span[wanted], whole))
@@ -65,7 +69,10 @@ def locate_change(
         array[wanted] = cells
         return array
 
-    return apply(to_full_shape, Change(span, *recent.mean_and_errors(span), (limit == whole) & ~differs))
+    effect = recent.mean_of(tested.cycle[index, series], span)
+    level, (mean, error, difference_error) = reference.level[series] + effect, recent.mean_and_errors(span)
+    level, mean = map(test.variance_function.clip, (level, mean + effect))
+    return apply(to_full_shape, Change(span, level, mean, error, difference_error, (limit == whole) & ~differs))
 
 
 def _at_span(array: Floats, span: Ints) -> Floats:
@@ -80,12 +87,12 @@ class _RecentWindows:
         self._test, self._reference, self._between = test, reference, found.between
         self._known, self._age = np.isfinite(values) & (sizes > 0), np.arange(len(values))[:, None]
         sampling = reference.dispersion / sizes
-        weight = 1 / (sampling + reference.between)
+        weight = self._each_weight = 1 / (sampling + reference.between)
         self._weight, self._sum, self._sum_variance, self._size = (
             np.where(self._known, term, 0).cumsum(0)
-            for term in (weight, weight * values, weight**2 * (sampling + found.between), sizes)
+            for term in (weight, weight * values, weight**2 * (sampling + found.between.variance), sizes)
         )
-        self._mean = test.variance_function.clip(self._sum / self._weight)
+        self._mean = self._sum / self._weight
         self._shift = (self._sum - reference.level * self._weight) * np.sign(found.mean - reference.level)
         """The weighted sum of deviations from the baseline's level, positive in the direction of the change."""
         newer, newer_weight = (
@@ -106,12 +113,12 @@ class _RecentWindows:
         A broken model can vary far more than its baseline did, so the median step between these windows is a floor.
         """
         function = self._test.variance_function
-        unit = np.maximum(function.variance(_at_span(self._mean, span)), self._reference.unit)
+        unit = np.maximum(function.variance(function.clip(_at_span(self._mean, span))), self._reference.unit)
         expected = unit * _at_span(self._sum_variance / self._weight, span)
         steps = np.sort(np.where(self._age < span, self._squared_steps, np.nan), axis=0)
         count = np.isfinite(steps).sum(0)
-        observed = np.where(count > 1, _at_span(steps, (count + 1) // 2), 0) / _CHI_SQUARE_MEDIAN
-        noise: Floats = np.maximum(expected, observed) * self._inflation(span)
+        observed = np.where(count > 1, _at_span(steps, (count + 1) // 2), 0) / CHI_SQUARE_MEDIAN
+        noise: Floats = np.maximum(expected, observed) * self._inflation(np.minimum(span, _SHORT_STRETCH))
         return noise
 
     def step_z(self, span: Ints, noise: Floats) -> Floats:
@@ -135,6 +142,10 @@ class _RecentWindows:
         cut = np.where(healthy.any(0), healthy.argmax(0), span)
         return np.where(z.max(0) > parameters.CHANGE_POINT_Z, z.argmax(0) + 1, cut)
 
+    def mean_of(self, other: Floats, span: Ints) -> Floats:
+        """Return the mean of another quantity over the latest `span` windows, with the same weights."""
+        return _at_span(np.where(self._known, self._each_weight * other, 0).cumsum(0) / self._weight, span)
+
     def mean_and_errors(self, span: Ints) -> tuple[Floats, Floats, Floats]:
         """Return the mean of the latest `span` windows, its standard error, and that of its change."""
         function, mean = self._test.variance_function, _at_span(self._mean, span)
@@ -144,4 +155,7 @@ class _RecentWindows:
         return mean, np.sqrt(variance), np.sqrt(variance + level_variance)
 
     def _inflation(self, span: Ints) -> Floats:
-        return _at_span(self._reference.inflation, np.searchsorted(self._test.spans[:-1], span) + 1)
+        """Return the factor by which wandering raises the variance of the mean of the latest `span` windows."""
+        share = 1 / _at_span(self._known.cumsum(0), span)
+        wander = self._between.in_pool(share) - share * self._between.variance
+        return 1 + wander / _at_span(self._sum_variance / self._weight**2, span)

@@ -11,8 +11,8 @@ ABSOLUTE_MAX_WINDOW_BUDGET = 0.5  # ... up to this
 DATA_BUDGET_SHARE = 0.1  # the part of the budget that the data checks spend
 SEGMENT_BUDGET_SHARE = 0.35  # the part of a check's budget that its segments share
 PAGE_ON_WEIGHT = 4.0  # the budget weight of a metric that only `page_on` makes critical, on the scale of `Kind.pages`
-EFFECTIVE_TESTS = 3.0  # the pools overlap so much that together they fire as often as this many independent tests
-SUBDAILY_EFFECTIVE_TESTS = 6.5  # the same for windows shorter than a day
+EFFECTIVE_TESTS = 1.5  # the pools overlap so much that together they fire as often as this many independent tests
+SUBDAILY_EFFECTIVE_TESTS = 4.0  # the same for windows shorter than a day
 ESTIMATE_ERROR_LEVEL = 0.005  # the level at which an estimate is distrusted; it wakes nobody, so it is not budgeted
 
 # The smallest change that matters: the larger of an absolute amount, and a part of `VarianceFunction.scale`
@@ -22,50 +22,56 @@ UNBOUNDED_MIN_EFFECT = (0.0, 0.1)  # for the rest
 ESTIMATE_ERROR_MIN_EFFECT = (0.01, 0.0)  # for the gap between an estimate and the real value
 
 # Pools of recent windows
-SPANS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # the numbers of windows that are tested as one
-SUBDAILY_SPANS = (*SPANS, 48, 72, 128)  # the same for windows shorter than a day
-LONG_SPAN = 6  # a longer pool that fires by chance goes on firing ...
-LONG_SPAN_PENALTY_Z = 0.22  # ... so it needs this much more evidence for each doubling
+LONGEST_POOL = 32  # pools of 1, 2, 4, ... windows are tested, up to this many days, or windows if they are longer ...
+MAX_SPAN = 256  # ... and this many windows
 MIN_SIZE = 10  # with a smaller pool or baseline, nothing is concluded
 MIN_WINDOW_SIZE = 5  # nor with a smaller latest window ...
-MIN_TYPICAL_SHARE = 0.5  # ... unless it is at least this part of a typical baseline window
+MIN_TYPICAL_SHARE = 0.5  # ... unless it is at least this part of the size that ...
+SMALL_WINDOW_QUANTILE = 0.25  # ... this part of the baseline's windows do not exceed
 MIN_DRIFT_ROWS = 50  # PSI is not tested on fewer rows
-MEMORY = 64  # the recent windows from which a variance or a usual share is learned
-HORIZON = 2 * MEMORY  # the recent windows that can refine the baseline's level, and among which a change is dated
-HISTORY_MARGIN = 3  # the windows loaded beyond the horizon, for the steps that lead into it
+MEMORY = 64  # the recent windows from which the data checks learn a usual share
+HORIZON = 128  # the recent windows that the change test learns from, at the least, and among which a change is dated
 MAX_DELAY_WINDOWS = 3000  # the most windows of history that a long `label_delay` adds
 
 # The variance between healthy windows
 PRIOR_EFFECT_Z = 2.5  # the first guess puts the default minimum effect this many standard deviations from the level
-PRIOR_WINDOWS = 6  # the windows that it takes to replace that guess
-RELIABLE_WINDOWS = 12  # with fewer, a baseline cannot say what an unusually large step between windows is
-UNDATED_WINDOWS = 4  # a baseline with no times is taken to average over this many windows
+PRIOR_DF = 6  # it makes up for the degrees of freedom that the steps lack of this many, and counts as at least one
+UNDATED_WINDOWS = 10  # a baseline with no times is taken to average over this many windows
 MIN_DATED_SHARE = 0.5  # a baseline counts as dated if its windows hold more than this part of its size
-VARIANCE_ITERATIONS = 4  # rounds of reweighting in the baseline's estimate
-STEP_WEIGHT = 2 / 3  # neighbouring steps share a window, so each tells less than an independent one
-STEP_CLIP = 10  # a squared step counts as at most this many usual ones
-STEP_OUTLIER = 16  # from this many usual ones it is taken for a real change, and is left out
-ROUGH_STEP_CLIP = 100  # the clip of the rough first pass that an unreliable baseline needs
 TAIL_DF = 6  # real days have tails about as heavy as Student's t with these degrees of freedom
+OUTLIER_Z = 4.0  # a later contrast or window that is further out than this is an event, and is not learned from
+RELIABLE_WINDOWS = 10  # a baseline with fewer windows cannot say what is far out, so ...
+ROUGH_STEPS = 32  # ... the median of this many steps does, and for a window only once there are that many
+LONG_TAIL_DISPERSION = 0.75  # a squared coefficient of variation between that of normal and of exponential errors
+LONG_TAILED = ("mae", "mse", "rmse", "r2", "mape", "log_loss")  # one row can decide these, so their variance is kept
 
-# Variance inflation, where neighbouring windows are correlated
-MIN_POOLS_IN_BASELINE = 5  # it is measured only for spans that fit into the baseline this often
-OVERLAP_DF = 1.5  # the degrees of freedom of overlapping pools, for each disjoint one
-INFLATION_LEVEL = 0.02  # it is used where it exceeds 1 at this significance level ...
-FEW_POOLS_DF, FEW_POOLS_LEVEL = 30, 0.002  # ... or with few pools at this one, as a chance ratio would be large
-INFLATION_DF = 25  # the degrees of freedom that an inflated variance is given
+# Wandering and cycles
+WANDER_SIZES = tuple(2.0**power for power in range(-7, 5))  # its variance, over a window's as single steps show it
+WANDER_MEMORIES = (2, 5, 12, 32, 96)  # the windows over which its correlation falls to 1/e, up to the longest scale
+WANDER_ODDS = 6.0  # the weight of the prior on wandering, which gives it about an even chance
+WANDER_MARGIN = 1.7  # its estimate is raised by this factor, because a short history shows too little of it ...
+TWO_SIDED_WANDER_MARGIN = 3.0  # ... or by this for a metric that is tested both ways, which follows the traffic
+MAX_WANDER = 1.5  # its standard deviation counts as at most this many default minimum effects
+MIN_CYCLES = 2  # a cycle must have been seen this often
 
-# Shrinkage of the baseline's level toward the windows before a pool
-AGREEMENT_Z = 3.0  # windows that are further than this from the baseline are not used
-MAX_SHRINKAGE_Z = 2.0  # the level moves no further, so a slow decline never becomes the new normal
+# The first windows after an undated baseline
+SETTLING_WINDOWS = 14  # until there are more, a breach is only a warning if it is, in log-odds, less than ...
+TRAFFIC_FACTOR = 15  # ... this multiple of the median step in the share of a class, ...
+OWN_STEP_FACTOR = 8  # ... this multiple of its own median step, once there are two, ...
+MAX_AUC_MOVE = 1.0  # ... and for an AUC this much
+
+# The level that is expected of a pool
+NEAR_PENALTY_Z = 0.2  # the comparison by the windows just before a pool pays this much for being a second test
+AGREEMENT_Z = 3.0  # earlier windows that are further than this from the baseline are not used
 DIVERGENCE_ALLOWANCE_Z = 2.0  # the room that PSI gets above an undated baseline, whose own windows are unknown
 
 # Recovery and hysteresis
 MIN_RECOVERY_POOL_Z = 1.0  # a pool with less evidence is not searched for a recovery
-MIN_RECOVERED_SHARE = 0.5  # a pool's latest windows must have come this far back toward the baseline ...
-RECOVERY_Z = 2.5  # ... and beat its earlier ones by this much, for the pool to stop counting
+RECOVERY_Z = 2.5  # a pool stops counting once its latest windows beat its earlier ones by this much
 HYSTERESIS_RECOVERY_Z = 3.2  # the same, for it to stop keeping an incident open
-HYSTERESIS_MIN_SPAN = 3  # shorter pools keep no incident open
+SUBDAILY_RECOVERY_Z = 0.15  # both are raised by this for each doubling of the windows in a day
+ABSENT_DAYS = 7  # a segment with no rows for this many days, or windows if they are longer, keeps no incident open
+HYSTERESIS_MIN_SPAN = 4  # shorter pools keep no incident open
 HYSTERESIS_EFFECT_SHARE = 0.5  # this part of the minimum effect keeps one open ...
 HYSTERESIS_LEVEL_FACTOR, HYSTERESIS_MAX_LEVEL = 30, 0.05  # ... at this multiple of the breach level, up to this cap
 SINGLE_WINDOW_Z = 2.5  # a window with more evidence than this is bad by itself
@@ -82,6 +88,10 @@ AUXILIARY_PENALTY_Z = 0.2  # the checked metric's evidence is lowered by this, t
 
 # Labels
 MAX_PENDING_LABELS = 0.25  # checks wait while the labels to come exceed this part of the rarest class
+CLEARING_WINDOWS = 3  # this many labelled windows with a drift and no harm answer for later, unlabelled ones ...
+ANSWER_WINDOWS = 32  # ... until they are this many windows older than `label_delay`
+DOUBTFUL_HARM = 3  # while labels allow a fall of this many least effects, an early warning keeps its incident open ...
+LIKELY_HARM = 8  # ... and from this many it stays a breach
 MISSING_LABELS_Z = 2.0  # the Poisson noise that is allowed in the number of labels that never come
 OLDEST_WINDOWS_SHARE = 1 / 3  # the part of an unfrozen baseline's windows that shows where its labels level off
 MIN_COVERAGE_FALL = 0.3  # the part of the usual labels that must be missing for a breach
@@ -100,6 +110,7 @@ MIN_CROWDED_SHARE = 0.35  # the same for any other: a normal variable that drift
 USUAL_ALLOWANCE = 2  # missing and unseen values must also take over this many times the share that is usual for them
 EMPTY_WINDOW_P = 1e-6  # a window with no value at all is a symptom of its own if chance makes that this unlikely
 INPUT_PRIOR_EFFECT = (0.0, 0.5)  # scales the first guess at the variance between windows
+MIN_DATED_WINDOWS = 4  # a baseline with fewer windows cannot show how alike the rows of one are
 PRIOR_CORRELATION = 0.02  # the first guess at how alike the rows of one window are, for a baseline with no times ...
 MIN_CORRELATION_STEPS = 3  # ... until there are this many steps between windows to learn it from
 CORRELATION_STEPS = 15  # the latest steps that it is learned from
@@ -136,6 +147,7 @@ REVERSED_AUC, MIN_REVERSED_SIZE = 0.42, 8  # a score looks reversed if its AUC's
 NAMED_CAUSE_SHARE = 0.25  # a cause is named if it accounts for this part of a shift in the balance of errors
 PAGING_CAUSE_SHARE = 0.4  # more errors make that shift critical if they account for this part
 MIN_COST_SHARE = 0.2  # a kind of error is named if its rise is this part of the largest
+MOST_LABELS = 0.9  # with a smaller part of the rows labelled, a cost says that it counts only those
 MIN_SEGMENT_SHARE = 0.25  # a segment is named if it has this part of the change ...
 SEGMENT_EXCESS = 1.5  # ... and that is this multiple of its part of the rows, or halfway from it to all
 MIN_EXPLAINED_FALL = 0.005  # no likely cause is given for a smaller fall

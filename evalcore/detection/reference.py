@@ -1,34 +1,18 @@
-"""What the baseline says of each series: its level, its sampling variance and its variance between windows."""
+"""What the baseline says of each series: its level, its cycle, and how its windows vary."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
 from evalcore.detection import parameters
-from evalcore.detection.between_window import baseline_variance
-from evalcore.detection.rolling import TrailingSums
-from evalcore.detection.variance_functions import VarianceFunction
-from evalcore.metrics.arrays import Floats
+from evalcore.detection.between_window import BetweenWindows, learn_between_windows, step_variance
+from evalcore.detection.change_test import ChangeTest
+from evalcore.detection.contrasts import Contrasts
+from evalcore.detection.cycles import cycle_effects, cycle_terms
+from evalcore.detection.rolling import CHI_SQUARE_MEDIAN, TrailingSums, lag, trailing_median
+from evalcore.metrics.arrays import Floats, Mask
 
-
-@dataclass(frozen=True)
-class ChangeTest:
-    """How one metric is tested."""
-
-    variance_function: VarianceFunction
-    bad_direction: int
-    """1 if a rise is bad, -1 if a fall is, and 0 if both are."""
-    min_effect: tuple[float, float]
-    """A change matters if it reaches both this absolute amount and this part of `VarianceFunction.scale`."""
-    prior_effect: tuple[float, float]
-    """An effect of the same form, which scales the first guess at the variance between windows. It is kept apart so
-    that a user's choice of `min_effect` changes no p-value."""
-    spans: Sequence[int] = parameters.SPANS
-
-    def harm(self, observed: Floats, level: Floats) -> Floats:
-        return self.variance_function.harm(observed, level, self.bad_direction)
+_FARTHEST_Z = 1e4
 
 
 @dataclass(frozen=True)
@@ -39,6 +23,8 @@ class Reference:
     size: Floats
     window_size: Floats
     """The mean size of the baseline's windows, or 0 if it is undated."""
+    small_size: Floats
+    """The size of its smaller windows, such as those at night, or NaN if it is undated."""
     min_effect: Floats
     unit: Floats
     """The variance function at the level. The variances below are multiples of it."""
@@ -46,28 +32,68 @@ class Reference:
     """The sampling variance of one row."""
     level_sampling: Floats
     between_share: Floats
-    """The variance of `level` is `level_sampling` plus this part of the variance between windows."""
+    """The sampling variance of `level`, and one over the number of windows that it is the mean of."""
     between: Floats
-    between_moments: Floats
+    """The variance between its windows, which sets the weights of all windows."""
     between_prior: Floats
-    inflation: Floats
-    """For each span, the factor by which correlation between windows raises a pool's variance."""
+    window_between: Floats
+    """All that adds to one window's sampling variance: `between`, wandering and the cycle."""
+    contrast_between: Floats
+    """What adds to the sampling variance of a contrast, for each scale."""
+    contrast_sums: Floats
+    cycle_sums: Floats
+    """The sums of its windows' `Contrasts.terms` and `cycle_terms`, to which later windows add theirs."""
 
-    def level_variance(self, between: Floats) -> Floats:
-        """Return the variance of `level`, given an estimate of the variance between windows."""
-        variance: Floats = (self.level_sampling + self.between_share * between) * self.inflation[-1]
-        return variance
+    def standardised(self, values: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+        """Return windows' deviations from the level, and their sampling variances. Both are NaN if either is."""
+        deviation = np.where(sizes > 0, (values - self.level) / np.sqrt(self.unit), np.nan)
+        sampling = np.where(np.isfinite(deviation), self.dispersion / sizes, np.nan)
+        # A value such as 1e38 would leave no digits in the running sums for the windows after it.
+        far = _FARTHEST_Z * np.sqrt(sampling + self.between)
+        return deviation.clip(-far, far), sampling
+
+    def level_variance(self, between: BetweenWindows) -> Floats:
+        return self.level_sampling + between.in_pool(self.between_share)
+
+    def rough_variance(self, deviation: Floats, min_steps: int = 1) -> Floats:
+        """Estimate a window's whole variance from the median of the steps before it, or NaN if they are too few.
+
+        It only says what is an outlier, and is 0 where the baseline has windows enough to say that.
+        """
+        is_poor = (self.window_size == 0) | (self.window_size * parameters.RELIABLE_WINDOWS > self.size)
+        steps, rough = (deviation - lag(deviation, 1))[:, is_poor], np.zeros_like(deviation)
+        rough[:, is_poor] = trailing_median(steps**2, parameters.ROUGH_STEPS, min_steps) / CHI_SQUARE_MEDIAN / 2
+        return rough
+
+    def without_outliers(self, deviation: Floats, sampling: Floats) -> Floats:
+        """Put NaN for windows that are too far out to learn from, so that a fault that recurs never becomes usual."""
+        usual = np.maximum(sampling + self.window_between, self.rough_variance(deviation, parameters.RELIABLE_WINDOWS))
+        return np.where(deviation**2 > parameters.OUTLIER_Z**2 * usual, np.nan, deviation)
+
+    def cycle(self, test: ChangeTest, values: Floats, sizes: Floats, phases: Mask) -> Floats:
+        """Return the usual effect of each window's phase, as the baseline and the windows before it show it."""
+        deviation, sampling = self.standardised(values, sizes)
+        deviation = self.without_outliers(deviation, sampling)
+        recent = TrailingSums(cycle_terms(deviation, 1 / (sampling + self.between), phases))(test.time.cycle_memory)
+        return cycle_effects(self.cycle_sums + lag(recent, 1, fill=0), phases) * np.sqrt(self.unit)
 
 
 def fit_reference(
-    test: ChangeTest, level: Floats, size: Floats, variance: Floats, window_values: Floats, window_sizes: Floats
+    test: ChangeTest,
+    level: Floats,
+    size: Floats,
+    variance: Floats,
+    window_values: Floats,
+    window_sizes: Floats,
+    phases: Mask | None = None,
 ) -> Reference:
-    """Fit a random-effects model to the baseline.
+    """Fit the model of healthy windows to the baseline.
 
     `level`, `size` and `variance` are those of all its rows as one sample, with one value for each series. A series
-    with no values in the windows is treated as undated: it keeps the pooled level, and the prior between windows.
+    with no values in the windows is treated as undated: it keeps the pooled level, and the first guesses at how windows
+    vary. `phases` marks each window's place in a cycle, if there can be one.
     """
-    function = test.variance_function
+    function, scales = test.variance_function, test.time.scales
     unit = function.variance(function.off_bounds(level, size))
     # A baseline with hardly an error says little of their size, so it is taken to have had one of the worst.
     variance = np.maximum(variance, (function.row_range(level, np.zeros_like(level)) / size) ** 2)
@@ -77,39 +103,51 @@ def fit_reference(
         for absolute, relative in (test.min_effect, test.prior_effect)
     )
     prior, sampling = (prior_effect / parameters.PRIOR_EFFECT_Z) ** 2 / unit + 1e-12, dispersion / window_sizes
-    between, moments = baseline_variance(window_values / np.sqrt(unit), sampling, prior)
-    weight = np.where(np.isfinite(window_values * sampling), 1 / (sampling + between), 0)
+    raw = np.where(window_sizes > 0, (window_values - level) / np.sqrt(unit), np.nan)
+    phases = np.ones((len(raw), 1), bool) if phases is None else phases
+
+    # Each window is corrected by the cycle that the others show, as a later window will be.
+    raw_between = _between_variance(raw, sampling, prior)
+    terms = cycle_terms(raw, 1 / (sampling + raw_between), phases)
+    effects = cycle_effects(terms.sum(0) - terms, phases)
+    deviation = raw - effects
+    between = _between_variance(deviation, sampling, prior) if effects.any() else raw_between
+    contrast_sums = Contrasts.of(deviation, sampling, between, scales).terms(between).sum(1)
+    found = learn_between_windows(test, contrast_sums[:, None], prior, prior)
+    of_pools = found.in_pool(1 / np.array([*scales, 2 * scales[-1]], float)[:, None, None])[:, 0]
+
+    weight = np.where(np.isfinite(deviation * sampling), 1 / (sampling + between), 0)
     share = weight / weight.sum(0)
     dated = np.isfinite(level) & (np.where(weight > 0, window_sizes, 0).sum(0) > size * parameters.MIN_DATED_SHARE)
     # A pooled AUC is not the mean of its windows' AUCs, and windows are what it will be compared with.
-    level = np.where(dated, np.nansum(share * window_values, axis=0), level)
+    centre = np.where(dated, np.nansum(share * deviation, axis=0), 0)
     return Reference(
-        level=level,
+        level=level + np.where(dated, centre * np.sqrt(unit), 0),
         size=size,
         window_size=np.where(dated, size / (weight > 0).sum(0), 0),
+        small_size=np.where(dated, _low_quantile(np.where(weight > 0, window_sizes, np.nan)), np.nan),
         min_effect=min_effect,
         unit=unit,
         dispersion=dispersion,
         level_sampling=np.where(dated, np.where(weight > 0, share**2 * sampling, 0).sum(0), dispersion / size),
         between_share=np.where(dated, (share**2).sum(0), 1 / parameters.UNDATED_WINDOWS),
         between=between,
-        between_moments=moments,
         between_prior=prior,
-        inflation=_variance_inflation(np.nan_to_num((window_values - level) / np.sqrt(unit)), weight, test.spans),
+        window_between=of_pools[0] + np.nan_to_num((share * effects**2).sum(0)),
+        contrast_between=4 * (of_pools[:-1] - of_pools[1:]),
+        contrast_sums=contrast_sums,
+        cycle_sums=cycle_terms(raw - centre, weight, phases).sum(0),
     )
 
 
-def _variance_inflation(deviations: Floats, weight: Floats, spans: Sequence[int]) -> Floats:
-    """Compare the variance of the baseline's pools with that of independent windows, by overlapping batch means.
+def _between_variance(deviation: Floats, sampling: Floats, prior: Floats) -> Floats:
+    """Estimate the variance between the baseline's windows, with the first guess in the weights of the steps."""
+    return step_variance(Contrasts.of(deviation, sampling, prior, [1]).terms(prior)[0].sum(0), prior)[0]
 
-    The result is shaped (span, series). It is 1 unless a chi-square test finds it larger, and it never falls.
-    """
-    factors, count = np.ones((len(spans), deviations.shape[1])), len(deviations)
-    sums, weights = TrailingSums(deviations * weight), TrailingSums(weight)
-    for index, span in enumerate(spans):
-        if 1 < span <= count / parameters.MIN_POOLS_IN_BASELINE:
-            ratio = (sums(span)[span - 1 :] ** 2).sum(0) / weights(span)[span - 1 :].sum(0) / (1 - span / count)
-            df = parameters.OVERLAP_DF * count / span
-            level = parameters.INFLATION_LEVEL if df >= parameters.FEW_POOLS_DF else parameters.FEW_POOLS_LEVEL
-            factors[index] = np.where(chdtrc(df, ratio * df) < level, ratio, 1)
-    return np.maximum.accumulate(factors, axis=0)
+
+def _low_quantile(sizes: Floats) -> Floats:
+    """As `nanquantile`, which loops over the series in Python."""
+    ordered = np.sort(np.vstack([sizes, np.full(sizes.shape[1], np.nan)]), axis=0)
+    rank = (np.isfinite(ordered).sum(0) * parameters.SMALL_WINDOW_QUANTILE).astype(int)
+    quantile: Floats = ordered[rank, np.arange(len(rank))]
+    return quantile

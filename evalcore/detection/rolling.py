@@ -5,6 +5,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from evalcore.metrics.arrays import Floats
 
+CHI_SQUARE_MEDIAN = 0.455
+"""With one degree of freedom. It turns the median of squares into a variance."""
+
 
 class TrailingSums:
     """For each window from `first` on, the sum over the last so many windows, that one included."""
@@ -26,9 +29,10 @@ def lag(values: Floats, windows: int, fill: float = np.nan) -> Floats:
 
 def trailing_median(values: Floats, span: int, min_count: int) -> Floats:
     """Return the upper median of the `span` windows before each, or NaN if fewer than `min_count` have a value."""
-    past = np.sort(sliding_window_view(np.concatenate([np.full(span, np.nan), values[:-1]]), span), axis=1)
-    count = (~np.isnan(past)).sum(1)
-    return np.where(count >= min_count, past[np.arange(len(past)), np.minimum(count // 2, span - 1)], np.nan)
+    padded = np.concatenate([np.full((span, *values.shape[1:]), np.nan), values[:-1]])
+    past = np.sort(sliding_window_view(padded, span, axis=0), axis=-1)
+    count = (~np.isnan(past)).sum(-1, keepdims=True)
+    return np.where(count >= min_count, np.take_along_axis(past, np.minimum(count // 2, span - 1), -1), np.nan)[..., 0]
 
 
 def forward_fill(values: Floats, limit: int) -> Floats:

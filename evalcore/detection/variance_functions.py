@@ -111,7 +111,7 @@ class AucVariance(Binomial):
         """Return the geometric mean of the binomial deviance and the shortfall's gamma deviance, on one scale."""
         shortfall = Gamma(self.high)
         skewed = shortfall.deviance(observed, level) * shortfall.variance(level) / self.variance(level)
-        return np.sqrt(super().deviance(observed, level) * skewed)
+        return np.where(observed == level, 0, np.sqrt(super().deviance(observed, level) * skewed))
 
 
 def for_range(low: float, high: float) -> VarianceFunction:

@@ -99,14 +99,13 @@ def test_an_improvement_is_no_breach_of_a_metric(workspace, rng):
 
 
 def test_a_certain_but_trivial_shift_is_a_breach_only_if_the_user_says_so(workspace, rng):
-    rows = simulation.binary(rng, [100_000] * 18, [0.9] * 10 + [0.895] * 8)
-    baseline = {"start": simulation.day(0), "end": simulation.day(10)}
-    workspace.add(rows, baseline=baseline)
-    workspace.backfill(10, 18)
+    rows = simulation.binary(rng, [60_000] * 38, [0.9] * 30 + [0.8955] * 8)
+    workspace.add(rows, baseline=BASELINE)
+    workspace.backfill(30, 38)
     assert workspace.table("checks", check_name="roc_auc").p_value.iloc[-1] < 1e-3
     assert workspace.breaches().empty
     workspace.config["monitors"]["m"]["least_effect"] = {"roc_auc": 0.002}
-    workspace.backfill(10, 18)
+    workspace.backfill(30, 38)
     assert workspace.statuses("roc_auc")[-1] == "breach"
 
 

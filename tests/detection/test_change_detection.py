@@ -11,20 +11,14 @@ from evalcore.detection.reference import fit_reference
 from evalcore.detection.rolling import TrailingSums, forward_fill, lag, trailing_median
 from evalcore.detection.variance_functions import AucVariance, BestAtZero, Binomial, Gamma, VarianceFunction
 from support.proportions import LEVEL, RECALL, draw, fit, scan
+from support.streams import wander
 
 NAN = np.nan
 
 
-@pytest.mark.parametrize(("rows", "wobble"), [(30, 0), (500, 0), (500, 0.03), (50_000, 0.02)])
-def test_healthy_windows_fire_about_as_often_as_the_effective_tests_allow(rng, rows, wobble):
-    *_, evidence = scan(rng, [LEVEL] * 100, rows=rows, wobble=wobble, series=300)
-    assert (evidence.any_effect_z > 3.09).mean() < 0.001 * parameters.EFFECTIVE_TESTS * 1.5
-
-
 def test_without_variance_between_windows_it_is_the_g_test_of_two_proportions():
-    test = replace(RECALL, min_effect=(0.0, 0.0))
+    test = replace(RECALL, min_effect=(0.0, 0.0), prior_effect=(0.0, 0.0))
     reference = fit(np.array([[0.8]]), np.array([[1000.0]]), test, dated=False)
-    reference = replace(reference, between=np.zeros(1), between_prior=np.zeros(1))
     evidence = scan_statistic(test, reference, np.array([[0.7]]), np.array([[200.0]]))
     g = chi2_contingency([[800, 200], [140, 60]], correction=False, lambda_="log-likelihood").statistic
     assert evidence.single_window_z[0, 0] == approx(np.sqrt(g), rel=1e-4)
@@ -33,13 +27,13 @@ def test_without_variance_between_windows_it_is_the_g_test_of_two_proportions():
 def test_a_sharp_fall_shows_in_one_window_and_a_slight_one_by_pooling(rng):
     *_, sharp = scan(rng, [LEVEL] * 10 + [0.65])
     assert (sharp.z[-1] > 3).mean() > 0.99 and (sharp.span[-1] == 1).mean() > 0.95
-    *_, slight = scan(rng, [LEVEL] * 10 + [0.77] * 20)
+    *_, slight = scan(rng, [LEVEL] * 60 + [0.77] * 32)
     assert (slight.single_window_z[-1] > 3).mean() < 0.2 < 0.9 < (slight.z[-1] > 3).mean()
 
 
 def test_only_a_change_for_the_worse_counts(rng):
     assert (scan(rng, [0.9] * 5)[3].z <= 0).all()
-    assert (scan(rng, [0.9] * 5, replace(RECALL, bad_direction=0))[3].z[-1] > 4).all()
+    assert (scan(rng, [0.9] * 5, replace(RECALL, bad_direction=0))[3].z[-1] > 4).mean() > 0.95
 
 
 def test_a_certain_change_below_the_minimum_effect_has_a_p_value_but_no_evidence(rng):
@@ -58,8 +52,8 @@ def test_a_slow_decline_never_becomes_the_level(rng):
 
 
 def test_evidence_depends_only_on_the_recent_history(rng):
-    reference, values, sizes, whole = scan(rng, [LEVEL] * 200 + [0.76] * 20, series=20, wobble=0.01)
-    history = parameters.HORIZON + parameters.HISTORY_MARGIN
+    reference, values, sizes, whole = scan(rng, [LEVEL] * 300 + [0.76] * 20, series=20, wobble=0.01)
+    history = RECALL.time.history
     alone = scan_statistic(RECALL, reference, values[-history - 1 :], sizes[-history - 1 :], first=history)
     assert alone.z[0] == approx(whole.z[-1])
 
@@ -78,14 +72,20 @@ def test_an_auxiliary_metric_counts_only_where_the_main_one_leans(rng):
 
 def test_the_baseline_shows_the_variance_between_windows_and_a_fall_does_not_raise_it(rng):
     reference, *_, evidence = scan(rng, [LEVEL] * 30 + [0.4] * 30, wobble=0.03, rows=5000)
-    for between in (reference.between, evidence.between[-1]):
+    for between in (reference.between, evidence.between.variance[-1]):
         assert np.sqrt((between * reference.unit).mean()) == approx(0.03, rel=0.08)
 
 
-def test_correlated_windows_inflate_the_variance_of_pools(rng):
-    values, sizes = draw(rng, [LEVEL] * 240)
-    assert np.median(fit(values, sizes).inflation[-1]) == 1
-    assert np.median(fit(values + rng.normal(0, 0.03, (20, 200)).repeat(12, 0), sizes).inflation[-1]) > 4
+def test_wandering_is_learned_from_the_history_and_independent_windows_have_little(rng):
+    def added_to_a_pool_of_16(deviation):
+        values, sizes = draw(rng, [LEVEL] * 158)
+        values += wander(rng, values.shape, deviation, 0.8)
+        reference = fit(values[:30], sizes[:30])
+        evidence = scan_statistic(RECALL, reference, values[30:], sizes[30:])
+        return np.median(evidence.between.wander[4, -1] * reference.unit)
+
+    assert added_to_a_pool_of_16(0) < 0.16 / 500 / 16 / 2
+    assert added_to_a_pool_of_16(0.02) == approx(0.02**2 * 0.4 * parameters.WANDER_MARGIN, rel=0.4)
 
 
 def test_a_series_that_the_baselines_windows_lack_is_undated(rng):

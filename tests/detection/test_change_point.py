@@ -4,6 +4,7 @@ from pytest import approx  # noqa: PT013
 
 from evalcore.detection import parameters
 from evalcore.detection.change_point import locate_change
+from evalcore.detection.series import Series
 from support.proportions import LEVEL, RECALL, scan
 
 
@@ -14,7 +15,7 @@ def latest_change(rng, *stretches, **options):
     wanted = evidence.z > 3
     wanted[:-1] = False
     assert wanted[-1].mean() > 0.9
-    change = locate_change(RECALL, reference, values, sizes, evidence, wanted)
+    change = locate_change(Series(RECALL, reference, values, sizes, 0 * sizes), evidence, wanted)
     return type(change)(*(array[wanted] for array in vars(change).values()))
 
 
@@ -51,7 +52,9 @@ def test_a_relapse_does_not_reach_back_to_the_earlier_fall(rng, earlier):
 def test_a_broken_model_that_varies_more_than_its_baseline_has_changed_once(rng):
     reference, values, sizes, evidence = scan(rng, [LEVEL] * 10 + [0.4] * 30)
     values[10:] += rng.normal(0, 0.06, values[10:].shape)
-    change = locate_change(RECALL, reference, values, sizes, evidence, np.arange(40)[:, None] == np.full(200, 39))
+    change = locate_change(
+        Series(RECALL, reference, values, sizes, 0 * sizes), evidence, np.arange(40)[:, None] == np.full(200, 39)
+    )
     assert (change.span[-1] == 30).mean() > 0.9
 
 
@@ -64,6 +67,8 @@ def test_a_fall_from_before_the_horizon_says_that_it_may_be_older(rng):
 def test_missing_windows_are_skipped_and_a_rate_of_zero_is_exact(rng):
     reference, values, sizes, evidence = scan(rng, [LEVEL] * 10 + [0] * 6, series=3)
     values[[9, 10, 13]] = np.nan
-    change = locate_change(RECALL, reference, values, sizes, evidence, np.arange(16)[:, None] == np.full(3, 15))
+    change = locate_change(
+        Series(RECALL, reference, values, sizes, 0 * sizes), evidence, np.arange(16)[:, None] == np.full(3, 15)
+    )
     assert change.span[-1].tolist() == [5] * 3
     assert change.mean[-1].tolist() == [0] * 3

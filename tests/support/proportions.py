@@ -3,7 +3,8 @@
 import numpy as np
 
 from evalcore.detection.change_detection import scan_statistic
-from evalcore.detection.reference import ChangeTest, fit_reference
+from evalcore.detection.change_test import ChangeTest
+from evalcore.detection.reference import fit_reference
 from evalcore.detection.variance_functions import Binomial
 
 LEVEL, BASELINE_WINDOWS = 0.8, 30

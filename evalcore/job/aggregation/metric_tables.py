@@ -12,7 +12,7 @@ from evalcore.analyzers.confusion import ConfusionAnalyzer
 from evalcore.analyzers.run import compute_metrics, compute_states
 from evalcore.analyzers.score_drift import ScoreDriftAnalyzer
 from evalcore.checks.notes import window_notes
-from evalcore.checks.summary import Baseline, Recalibration, WindowSummary, aligned
+from evalcore.checks.summary import VARIANCE, Baseline, Recalibration, WindowSummary, aligned
 from evalcore.config.monitor import Monitor
 from evalcore.core.label_ages import label_ages
 from evalcore.core.names import Segment
@@ -73,8 +73,11 @@ def add_metrics(
 ) -> dict[int, WindowSummary]:
     """Fill in the summaries that `profiles` made, with the values of these keys and the notes on each window."""
     aggregates, table = measured.aggregates, measured.table
-    keys = [key for key in keys if key in table.columns]
-    value, size = (array[:, [table.columns[key] for key in keys]] for array in (table.value, table.n_effective))
+    measured_as = {(name, label): (name.removesuffix(VARIANCE), label) for name, label in keys}
+    keys = [key for key in keys if measured_as[key] in table.columns]
+    columns, is_variance = [table.columns[measured_as[key]] for key in keys], [measured_as[key] != key for key in keys]
+    value = np.where(is_variance, table.variance[:, columns], table.value[:, columns])
+    size = table.n_effective[:, columns]
     whole = np.flatnonzero(aggregates.whole)
     notes = window_notes(take(aggregates.states, whole), take(table, whole), classes, baseline)
     groups_by_window = Groups(np.append(whole, len(value))).slices

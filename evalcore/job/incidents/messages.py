@@ -20,6 +20,7 @@ from evalcore.job.job import Job
 
 ENDINGS: dict[Ending, str] = {
     "recovered": "the {kind} is back to normal",
+    "harmless": "the labels show no harm, so the early warning has ended",
     "accepted": "the {kind} incident was accepted with a new baseline",
     "check_removed": "the {kind} incident ended because its check was removed",
     "settings_changed": "the {kind} incident ended after the settings of its check or its measurement changed",
@@ -136,6 +137,9 @@ def message_for(channel: Channel, told: Message | None, incident: Incident, reas
     news_ids, updates = (told.news_ids, told.updates) if told else ([], [])
     changes: dict[str, Any] = {"news_ids": news_ids, "updates": updates}
     if not incident.is_open:
+        if told and told.state == "firing":  # the incident's last headline may be one that this channel never heard
+            was = capitalised(told.summary.removeprefix(f"{job.name}: ").removesuffix(_BEFORE_AN_EDIT), job.monitor)
+            changes["facts"] = [(label, was if label == "It was" else text) for label, text in message.facts]
         return message.model_copy(update=changes)
     # A critical fault that came and went in a silence must not page now.
     changes["severity"] = max(incident.present_severity, told.severity if told else "warning", key=rank)

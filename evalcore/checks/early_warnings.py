@@ -1,0 +1,86 @@
+"""Early warnings give way to labels: drift, estimates and broken inputs are no breach once labels show no harm."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evalcore.checks.findings import CheckGroup
+from evalcore.checks.policy import CheckSpec
+from evalcore.checks.summary import MetricSeries, WindowSummary
+from evalcore.core.verdict import Finding, Verdict
+from evalcore.detection import parameters
+from evalcore.detection.reference import Reference
+from evalcore.metrics.arrays import Mask, take
+
+NO_HARM = "but the labels are in and show no harm"
+NO_HARM_EARLIER = "but the labels of earlier windows with such a change show no harm"
+
+
+class MainCheck:
+    """The heaviest check that needs labels, for the whole of each window: how far labels rule out a fall."""
+
+    def __init__(self, check: CheckSpec, reference: Reference, series: MetricSeries, usable: Mask) -> None:
+        self._test, self._reference = check.test, take(reference, np.s_[..., 0, :])
+        values, sizes = (part[:, 0] for part in series.select(check.keys))
+        self._known = np.flatnonzero(usable & np.isfinite(values * sizes).any(1))
+        self._starts = np.array([summary.start for at in self._known.tolist() if (summary := series.summaries[at])])
+        self._sizes = np.where(np.isfinite(values * sizes), sizes, 0)[self._known]
+        self._sums = np.nan_to_num(values[self._known]) * self._sizes
+
+    def possible_harm(self, since: int, index: int) -> float:
+        """The fall in the labelled windows from `since` to this one, plus its standard error, in least effects."""
+        end = int(np.searchsorted(self._known, index, side="right"))
+        start = int(np.searchsorted(self._starts, since))
+        start = max(start if start < end else end - parameters.CLEARING_WINDOWS, end - parameters.LONGEST_POOL, 0)
+        reference, size = self._reference, self._sizes[start:end].sum(0)
+        harm = self._test.harm(self._sums[start:end].sum(0) / size, reference.level)
+        error = np.sqrt(reference.unit * reference.dispersion / size)
+        return float(np.fmax.reduce((harm + error) / reference.min_effect))
+
+
+def excuse_warnings(
+    warnings: CheckGroup,
+    labelled: CheckGroup,
+    windows: Sequence[WindowSummary | None],
+    earlier: Sequence[Verdict | None],
+    possible_harm: Callable[[int], float],
+) -> dict[str, str]:
+    """Take the warnings that labels have answered out of a window's group, and return the reason for each key.
+
+    `labelled` is what the window's checks that need labels have found. If those cannot tell, the labelled `windows`
+    with the `earlier` verdicts speak for it, provided that a few have had the very change that it warns of, or a larger
+    one. So a lasting, harmless drift ends although the latest windows never have their labels, and a further step warns
+    again. A check that pages is no early warning, and stays.
+
+    Too few labels find no harm either. `possible_harm` says how much those since an instant leave room for.
+    """
+    if not (warnings.candidates or warnings.near_breaches):
+        return {}
+    answered = [each.finding for each in warnings.candidates if each.finding.severity == "warning"]
+    judged = [
+        (window.start, verdict)
+        for window, verdict in zip(windows, earlier, strict=True)
+        if window and verdict and verdict.labelled.harm is not None
+    ]
+    after_harm = max((start + 1 for start, each in judged if each.labelled.harm), default=0)
+    judged = judged[-parameters.CLEARING_WINDOWS :]
+    if labelled.harm is False:
+        reason = NO_HARM
+    elif labelled.harm is None and sum(not each.labelled.harm for _, each in judged) == parameters.CLEARING_WINDOWS:
+        reason, answered = NO_HARM_EARLIER, [each for each in answered if all(_had(each, *one) for one in judged)]
+    else:
+        return {}
+    room = {finding.key: possible_harm(max(finding.since, after_harm)) for finding in answered}
+    effects = {finding.key: finding.effect or 0 for finding in answered if room[finding.key] < parameters.LIKELY_HARM}
+    waiting = {key for key in effects if room[key] > parameters.DOUBTFUL_HARM}
+    warnings.candidates = [each for each in warnings.candidates if each.finding.key not in effects]
+    excused = {*effects, *warnings.near_breaches} - {each.finding.key for each in warnings.candidates}
+    warnings.near_breaches = sorted({*warnings.near_breaches} - excused | waiting)
+    warnings.harmless = {key: effects.get(key, 0) for key in sorted(excused)}
+    return {key: reason + " so far" * (key in waiting) for key in effects}
+
+
+def _had(finding: Finding, start: int, verdict: Verdict) -> bool:
+    """Whether an earlier window had the change of this finding, or one that was as large."""
+    known = verdict.outputs.harmless.get(finding.key)
+    return finding.since <= start or bool(known and finding.effect_low is not None and finding.effect_low <= known)

@@ -1,0 +1,89 @@
+"""Drift and broken inputs warn until labels show that they do no harm."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from support import simulation
+from support.simulation import START
+from support.workspace import BASELINE
+
+
+def drifting(rng, shifts, auc=0.9):
+    """Each day's scores are squeezed toward 0 by its shift, which keeps their order and every predicted class."""
+    rows = simulation.binary(rng, [1000] * len(shifts), auc)
+    day = (rows.ts - START).dt.days
+    return rows.assign(score=expit(np.log(rows.score / (1 - rows.score)) - np.array(shifts)[day]))
+
+
+def add(workspace, rows, late_by, **settings):
+    labels = workspace.save("labels", rows[["id", "label"]].assign(at=rows.ts + pd.Timedelta(days=late_by)))
+    source = {"file": labels, "id": "id", "actual": "label", "time": "at"}
+    workspace.add(rows.drop(columns="label"), labels=source, baseline=BASELINE, notify=["hook"], **settings)
+
+
+def story(hook):
+    return [(each["reason"], each.get("ending") or each["severity"]) for each in hook.received]
+
+
+def test_drift_in_a_labelled_window_without_harm_is_no_breach(workspace, rng, hook):
+    workspace.add(drifting(rng, [0] * 32 + [2] * 3), baseline=BASELINE, notify=["hook"])
+    workspace.run(35)
+    last = workspace.table("checks", check_name="score_psi").iloc[-1]
+    assert last.status == "ok" and last.detail.endswith("but the labels are in and show no harm")
+    assert hook.received == []
+
+
+def test_a_lasting_harmless_drift_ends_although_the_latest_windows_never_have_labels(workspace, rng, hook):
+    add(workspace, drifting(rng, [0] * 38 + [2] * 14 + [5] * 2), late_by=4)
+    for day in (38, 40, 43):
+        workspace.run(day)
+    assert story(hook) == [("opened", "warning")]
+    for day in (48, 52):
+        workspace.run(day)
+    assert story(hook)[1:] == [("resolved", "harmless")]
+    assert "no harm" in hook.received[-1]["summary"]
+    workspace.run(54)
+    assert story(hook)[2:] == [("opened", "warning")], "no label has answered the further step"
+
+
+def test_drift_holds_no_incident_open_after_the_model_has_recovered(workspace, rng, hook):
+    rows = drifting(rng, [0] * 36 + [2] * 20, [0.9] * 36 + [0.7] * 5 + [0.9] * 15)
+    add(workspace, rows.assign(shop=rows.id % 2), late_by=2, segments=["shop"])
+    for day in (36, 42, 45, 50, 56):
+        workspace.run(day)
+    assert story(hook) == [("opened", "critical"), ("resolved", "recovered")]
+    assert hook.received[-1]["facts"]["It was"].startswith("ROC AUC fell")
+
+
+def test_a_harmless_drift_that_shrinks_does_not_warn_again(workspace, rng, hook):
+    add(workspace, drifting(rng, [0] * 34 + [4] * 12 + [2] * 3), late_by=4)
+    for day in (44, 47, 49):
+        workspace.run(day)
+    assert hook.received == []
+
+
+def test_labels_that_the_main_check_cannot_judge_answer_nothing(workspace, rng):
+    rows = drifting(rng, [0] * 32 + [2] * 2)
+    workspace.add(rows[(rows.ts < simulation.day(32)) | (rows.label == 0) | (rows.id % 50 == 0)], baseline=BASELINE)
+    workspace.backfill(30, 34)
+    latest = [workspace.statuses(check)[-1] for check in ("roc_auc", "specificity", "score_psi")]
+    assert latest == ["unknown", "ok", "breach"]
+
+
+def test_labels_too_few_to_rule_out_a_fall_end_no_warning(workspace, rng, hook):
+    rows = drifting(rng, [0] * 34 + [2] * 8, [0.9] * 34 + [0.88] * 8)
+    add(workspace, rows.assign(label=rows.label.where(rows.id % 12 == 0)), late_by=2, label_delay="3d")
+    for day in (36, 40, 42):
+        workspace.run(day)
+    assert story(hook) == [("opened", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("auc", "settings"), [(0.7, {}), (0.9, {"page_on": ["score_psi"]})], ids=["with harm", "where it pages"]
+)
+def test_drift_stays_a_breach(workspace, rng, auc, settings):
+    workspace.add(drifting(rng, [0] * 32 + [2] * 3, [0.9] * 32 + [auc] * 3), baseline=BASELINE, **settings)
+    workspace.backfill(30, 35)
+    assert workspace.statuses("score_psi") == ["ok"] * 2 + ["breach"] * 3

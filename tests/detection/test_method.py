@@ -1,0 +1,71 @@
+"""The change test does what docs/method.md says, and keeps to its budget."""
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+from evalcore.detection.series import Samples, Series, detect
+from evalcore.metrics.arrays import take
+from support import scalar_method, streams
+from support.proportions import LEVEL, RECALL
+from support.streams import wander
+
+BASELINE, DAYS = 30, 190
+
+
+@pytest.mark.parametrize(
+    ("wobble", "memory", "weekend"), [(0, 0, 0), (0.02, 0, 0.06), (0.015, 0.8, 0)], ids=["steady", "cycles", "wanders"]
+)
+def test_the_vectorised_code_agrees_with_the_scalar_version(rng, wobble, memory, weekend):
+    day = np.arange(DAYS)[:, None]
+    falls = 0.2 * np.isin(day, range(50, 56)) + 0.03 * np.isin(day, range(100, 125)) + 0.05 * (day >= 180)
+    sizes = rng.integers(200, 1500, day.shape) * 1.0
+    rates = LEVEL + wander(rng, day.shape, wobble, memory) - weekend * (day % 7 > 4) - falls
+    windows = Samples(rng.binomial(sizes.astype(int), rates) / sizes, sizes, sizes * np.nan)
+    healthy, later = take(windows, np.s_[:BASELINE]), take(windows, np.s_[BASELINE:])
+    level, size = np.average(healthy.values, 0, healthy.sizes), healthy.sizes.sum(0)
+    pooled = Samples(level, size, level * (1 - level) / size)
+    found = detect(Series.of(RECALL, pooled, healthy, later, day % 7 == np.arange(7)), 0.004).evidence.z[:, 0]
+
+    pairs = list(zip(windows.values[:, 0].tolist(), sizes[:, 0].tolist(), strict=True))
+    days = [30, 33, 50, 55, 56, 58, 90, 110, 124, 127, 135, 182, 189]
+    expected = [scalar_method.evidence(pairs[:BASELINE], pairs[BASELINE : each + 1], 0.02) for each in days]
+    assert found[np.array(days) - BASELINE] == approx(expected, abs=1e-6)
+    assert sum(each > 2 for each in expected) >= 3
+
+
+def weekly(weekday, weekend):
+    return np.resize([weekday] * 5 + [weekend] * 2, 130)[:, None]
+
+
+SHAPE = 130, 150
+HEALTHY = {
+    "2,000 rows": (lambda rng: {}, 1),
+    "20 positives": (lambda rng: {"rows": 200}, 1),
+    "quiet weekends": (lambda rng: {"rows": weekly(2000, 200)}, 1),
+    "days differ": (lambda rng: {"rows": 20_000, "auc": 0.88 + wander(rng, SHAPE, 0.015)}, 1),
+    "a weekly cycle": (lambda rng: {"auc": weekly(0.91, 0.87), "prevalence": weekly(0.1, 0.2)}, 1.5),
+    "undated": (lambda rng: {"auc": 0.9 + wander(rng, SHAPE, 0.008), "dated": False}, 1),
+    "the base rate wanders": (lambda rng: {"prevalence": 0.1 * np.exp(wander(rng, SHAPE, 0.2, 0.9))}, 5),
+    "the AUC wanders": (lambda rng: {"auc": 0.9 + wander(rng, SHAPE, 0.008, 0.8)}, 5),
+}
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_healthy_windows_keep_to_the_budget_or_to_a_stated_multiple_of_it(rng, name):
+    make, multiple = HEALTHY[name]
+    options = {"rows": 2000, "auc": 0.9} | make(rng)
+    made = streams.binary(rng, options.pop("rows"), options.pop("auc") + np.zeros(SHAPE), BASELINE, **options)
+    for per_year in (2, 10):
+        breach = np.any([each.breach for each in streams.judge(made, false_alarms_per_year=per_year).values()], axis=0)
+        assert breach.mean() * 365 < per_year * multiple
+    assert breach.mean() * 365 > 1, "a test that never fires keeps any budget"
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda rng, shape: rng.standard_t(3, shape), lambda rng, shape: rng.lognormal(0, 1.2, shape)]
+)
+def test_a_long_tailed_metric_that_pages_keeps_to_the_budget(rng, draw):
+    made = streams.regression(draw(rng, (*SHAPE, 200)), BASELINE)
+    found = streams.judge(made, page_on=["rmse", "mse"])
+    assert (found["rmse"].breach | found["mse"].breach).mean() * 365 < 1

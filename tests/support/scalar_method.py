@@ -1,0 +1,169 @@
+"""docs/method.md in plain loops: one recall, in daily windows that all have rows, with a dated baseline.
+
+It shares no code with the product. The numbers in the comments are the sections of that page.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from math import exp, log, log1p, log2, sqrt
+
+SPANS, SCALES, HORIZON = (1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16), 128
+
+
+@dataclass(frozen=True)
+class Window:
+    y: float
+    """Its deviation from the level, over the root of the variance function there."""
+    s: float
+    """The sampling variance of that."""
+    weekday: int
+
+
+def pool(windows, between):
+    """3. The weighted mean, its sampling variance, one over the effective number of windows, and the total weight."""
+    weights = [1 / (each.s + between) for each in windows]
+    parts = [(weight / sum(weights), each) for weight, each in zip(weights, windows, strict=True)]
+    y, s = sum(u * each.y for u, each in parts), sum(u * u * each.s for u, each in parts)
+    return y, s, sum(u * u for u, _ in parts), sum(weights)
+
+
+def contrasts(windows, scale, between, first=0, counts=lambda window: True):
+    """2. For each two neighbouring pools: their squared difference, its sampling variance, its multiple of the
+    variance between windows, and whether it leads back to the level."""
+    for end in range(max(2 * scale, first + 1), len(windows) + 1):
+        both = [list(filter(counts, windows[at - scale : at])) for at in (end - scale, end)]
+        if all(both):
+            old, new = (pool(each, between) for each in both)
+            yield (new[0] - old[0]) ** 2, old[1] + new[1], old[2] + new[2], abs(new[0]) < abs(old[0])
+
+
+def moments(found, scale, between):
+    """Their degrees of freedom, and their weighted mean square, sampling variance and multiple."""
+    weights = [1 / (s + q * between) ** 2 for _, s, q, _ in found]
+    if not weights:
+        return 0, 0, 1, 1
+    means = (sum(w * each[at] for w, each in zip(weights, found, strict=True)) / sum(weights) for at in range(3))
+    return 2 / 3 / scale * sum(weights) ** 2 / sum(w * w for w in weights), *means
+
+
+def step_variance(steps, prior):
+    df, square, s, q = steps
+    excess, guessed = max(square - s, 0) / q, max(6 - df, 1)
+    error = sqrt(2 * df * (excess + s / q) ** 2 + (guessed * prior) ** 2 / 3) / (df + guessed)
+    return (df * excess + guessed * prior) / (df + guessed), error
+
+
+@cache
+def added(size, phi, k):
+    """What an autoregression adds to the variance of the mean of k windows, beyond what its steps show."""
+    of_mean = (k + 2 * sum((k - lag) * phi**lag for lag in range(1, k))) / k**2
+    return size * (of_mean - (1 - phi) / k)
+
+
+def learn(by_scale, prior):
+    """2. The variance between windows, its error, and a function that gives what windows add to a pool's variance."""
+    tau2, error = step_variance(by_scale[1], prior)
+    total, odds = tau2 + by_scale[1][2] / by_scale[1][3], {}
+
+    for size, phi in ((2.0**power, exp(-1 / memory)) for power in range(-7, 5) for memory in (2, 5, 12)):
+        if size * (1 - phi) <= 1:
+            sd = sqrt(size * total / max(prior, tau2))
+            odds[size, phi] = sd * exp(-sd)
+            for k in SCALES[1:]:
+                df, square, s, q = by_scale[k]
+                expected = 1 + 2 * k * (added(size, phi, k) - added(size, phi, 2 * k))
+                odds[size, phi] *= exp(df / 2 * (square / (s + q * tau2) * (1 - 1 / expected) - log(expected)))
+    all_odds = len(odds) / 6 + sum(odds.values())
+    wander = [1.7 * total * sum(o * added(*model, 2**i) for model, o in odds.items()) / all_odds for i in range(9)]
+    wander = [min(each, (1.5 * 2.5) ** 2 * prior) for each in wander]
+
+    def in_pool(q):
+        at = max(-log2(q), 0)
+        return q * tau2 + wander[int(at)] + (wander[int(at) + 1] - wander[int(at)]) * (at % 1)
+
+    return tau2, error, in_pool
+
+
+def cycle(others, weekday, between):
+    """2. A weekday's effect, shrunk by one over the F statistic of all seven."""
+    days = [[each for each in others if each.weekday == day] for day in range(7)]
+    pools, overall = [pool(day, between) for day in days], pool(others, between)[0]
+    among = sum(weight * (y - overall) ** 2 for y, _, _, weight in pools) / 6
+    within = sum((each.y - pools[each.weekday][0]) ** 2 / (each.s + between) for each in others) / (len(others) - 7)
+    return (pools[weekday][0] - overall) * max(1 - within / among, 0)
+
+
+def deviance(x, mean):
+    return 2 * (x * log(x / mean) + (1 - x) * log((1 - x) / (1 - mean)))
+
+
+def evidence(baseline, later, least_effect):
+    """The z of the latest window. Each window is its recall and its positives, and they follow day by day."""
+    pooled = sum(x * n for x, n in baseline) / sum(n for _, n in baseline)
+    root = sqrt(pooled * (1 - pooled))
+    prior = (least_effect / 2.5 / root) ** 2
+    raw = [Window((x - pooled) / root, 1 / n, day % 7) for day, (x, n) in enumerate(baseline + later)]
+    known, seen = raw[: len(baseline)], raw[len(baseline) :]
+
+    def between_of(windows):
+        return step_variance(moments(list(contrasts(windows, 1, prior)), 1, prior), prior)[0]
+
+    # The baseline: its cycle, how its windows differ, and its level.
+    effects = [cycle([w for w in known if w is not each], each.weekday, between_of(known)) for each in known]
+    healthy = [replace(each, y=each.y - effect) for each, effect in zip(known, effects, strict=True)]
+    b = between_of(healthy)
+    own = {k: list(contrasts(healthy, k, b)) for k in SCALES}
+    usual = learn({k: moments(own[k], k, b) for k in SCALES}, prior)[2]
+    centre, level_s, level_q, weight = pool(healthy, b)
+    level = pooled + centre * root
+    known, seen = ([replace(each, y=each.y - centre) for each in part] for part in (known, seen))
+
+    # The history: each window less its cycle, and the contrasts that look healthy.
+    spread = usual(1) + sum(effect**2 / (each.s + b) for each, effect in zip(known, effects, strict=True)) / weight
+
+    def is_usual(window):
+        return window.y**2 < 16 * (window.s + spread)
+
+    windows = []
+    for at, each in enumerate(seen):
+        recent = list(filter(is_usual, seen[max(at - HORIZON // 2, 0) : at]))
+        windows.append(replace(each, y=each.y - cycle(known + recent, each.weekday, b)))
+    for k in SCALES:
+        limit = 4 * (usual(1 / k) - usual(1 / k / 2))
+        recent = contrasts(windows[:-1], k, b, len(windows) - 1 - (HORIZON - 2 * k), is_usual)
+        own[k] += [each for each in recent if each[0] < 16 * (each[1] + limit) and (k == 1 or each[3])]
+    tau2, error, in_pool = learn({k: moments(own[k], k, b) for k in SCALES}, prior)
+
+    def z_of(k, reach):
+        """3. The latest k windows, against what the baseline and the rest of the latest `reach` predict of them."""
+        y, s, q, weight = pool(windows[-k:], b)
+        v, v_level, expected = s + in_pool(q), level_s + in_pool(level_q), 0
+        total, v_left = v + v_level, v_level
+        if before := windows[-reach:-k]:
+            (y0, s0, q0, weight0), (_, s1, q1, weight1) = pool(before, b), pool(windows[-reach:], b)
+            v0, v1 = s0 + in_pool(q0), s1 + in_pool(q1)
+            covariance = max(weight1**2 * v1 - weight**2 * v - weight0**2 * v0, 0) / (2 * weight * weight0) + v_level
+            if y0**2 < 9 * (v0 + v_level):
+                slope = min(covariance / (v0 + v_level), 1)
+                expected, total, v_left = slope * y0, total - slope * covariance, v_level * v0 / (v0 + v_level)
+        v = max(total - v_left, s)
+        x, mean, total = level + y * root, level + expected * root, v + v_left
+        common = (x * v_left + mean * v) / total
+        t2 = deviance(x, common) / v + deviance(mean, common) / v_left
+        uncertain = ((q + level_q * v_left / v_level) * error / total) ** 2 / 2
+        df = 1 / min(uncertain + (q * tau2 / total) ** 2 * q / 6, 1)
+        return sqrt((df - 0.5) * log1p(t2 / df)) * (1 if x < mean else -1)
+
+    z = {k: max(z_of(k, HORIZON), z_of(k, 2 * k) - 0.2) for k in SPANS}
+
+    def recovery(k, cut):
+        """4. By how many standard errors the latest `cut` of k windows are nearer to the level than the others."""
+        if len(windows) <= cut or z[k] <= 1:
+            return 0
+        (early, s0, q0, _), (late, s1, q1, _) = pool(windows[-k:-cut], b), pool(windows[-cut:], b)
+        return (early - late) * (1 if pool(windows[-k:], b)[0] > 0 else -1) / sqrt(s0 + s1 + (q0 + q1) * tau2)
+
+    strongest = max(SPANS, key=z.get)
+    cuts = {k: max(((recovery(k, cut), cut) for cut in (3, *SPANS) if cut < k), default=(0, k)) for k in SPANS}
+    over = {k for k in SPANS if cuts[k][0] > 2.5 or (cuts[strongest][0] > 2.5 and k > cuts[strongest][1])}
+    return max(z[k] if k not in over and -pool(windows[-k:], b)[0] * root >= least_effect else 0 for k in SPANS)
