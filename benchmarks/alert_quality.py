@@ -22,6 +22,7 @@ from evalcore.alerts.incident import SOURCES, advance
 from evalcore.core.verdict import Verdict
 from evalcore.store.database import from_json
 from support import simulation
+from support.streams import wander
 from support.workspace import BASELINE, Workspace
 
 BASELINE_DAYS, HEALTHY_DAYS, DROPPED_DAYS = 30, 100, 40
@@ -83,6 +84,23 @@ def regression(rng):
     return Stream(rows.assign(label=rows.pred + (rows.label - rows.pred) * heavy_tails), {"kind": "regression"})
 
 
+def auc_wanders(rng):
+    auc = levels(0.9, 0.87)
+    return Stream(simulation.binary(rng, [3000] * len(auc), auc + wander(rng, len(auc), 0.008, 0.8)))
+
+
+def base_rate_wanders(rng):
+    steps = wander(rng, len(levels(0, 0)), 0.2, 0.9)
+    return Stream(daily(rng, 3000, 0.88, prevalence=0.1 * np.exp(np.r_[0, steps[1:]])))
+
+
+def weekly_cycle(rng):
+    auc = levels(0.9, 0.88)
+    is_weekend = np.arange(len(auc)) % 7 > 4
+    auc += np.where(is_weekend, -0.025, 0.01)
+    return Stream(simulation.binary(rng, [3000] * len(auc), auc, np.where(is_weekend, 0.16, 0.1)))
+
+
 def undated(rng):
     return Stream(daily(rng, 3000, 0.87, 0.008), holdout=simulation.binary(rng, [20_000]).drop(columns="ts"))
 
@@ -94,6 +112,9 @@ SCENARIOS = {
     "Days that differ; to 0.88": lambda rng: Stream(daily(rng, 5000, 0.88, 0.008)),
     "1% positives; to 0.85": lambda rng: Stream(daily(rng, 3000, 0.85, prevalence=0.01)),
     "1 of 12 segments; to 0.80": one_shop_drops,
+    "AUC wanders; to 0.87": auc_wanders,
+    "The base rate wanders; to 0.88": base_rate_wanders,
+    "A weekly cycle; to 0.88": weekly_cycle,
     "Hourly windows; to 0.87": hourly,
     "Hourly, days that differ; to 0.87": lambda rng: hourly(rng, 0.008),
     "5 classes; accuracy down 3 points": multiclass,
