@@ -348,8 +348,9 @@ def _has_cleared(fault: Fault, results: Results, clear_windows: int) -> bool:
     recent = [result for _, result in results[: _QUIET_WINDOWS + 1]]
     if any(result.acute and fault.kind in _by_kind(fault.source, result) for result in recent[:clear_windows]):
         return False
-    # The warnings take turns: an estimate's falls silent when labels come, and the drift behind it stays.
-    if fault.kind == (DRIFT, False) and fault.kind in (kind_of(fault.source, key) for key in recent[0].lingering):
+    # An estimate's warning falls silent when labels come, although the drift behind it stays.
+    is_estimate = not fault.kind.in_segment and any(key.startswith(ESTIMATED) for key in fault.leading_keys)
+    if is_estimate and fault.kind in (kind_of(fault.source, key) for key in recent[0].lingering):
         return False
     is_plain = fault.acute_breaches >= _PLAIN_SHARE * fault.breaches
     if is_plain or any(result.acute and result.findings for result in recent):

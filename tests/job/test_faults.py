@@ -176,7 +176,10 @@ def interrupted(decayed, monkeypatch):
 
 
 @pytest.mark.usefixtures("on_each_store")
-def test_a_backfill_is_resumed_once_and_never_notifies(interrupted, undisturbed, hook):
+def test_a_backfill_is_resumed_once_and_never_notifies(interrupted, tmp_path, hook):
+    undisturbed = Workspace(tmp_path / "undisturbed")
+    undisturbed.add(ROWS, baseline=FORTNIGHT, label_delay="1d")
+    backfill(undisturbed, 14, 20, now=30)
     assert backfill(interrupted, 14, 20, now=30).windows.total() == 3
     assert_same_state(interrupted, undisturbed)
     assert backfill(interrupted, 14, 20, now=30).windows.total() == 6
