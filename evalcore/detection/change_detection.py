@@ -57,7 +57,10 @@ def scan_statistic(test: ChangeTest, reference: Reference, values: Floats, sizes
     z = np.where(is_large & (reference.size >= parameters.MIN_SIZE) & np.isfinite(z), z, -np.inf)
 
     harm, latest = test.harm(comparison.observed, reference.level), np.stack(list(map(trailing, test.time.cuts)))
-    recovery = _recovery_z(test.time, z, comparison.pools, Pools.of(latest), between.variance)
+    # A model whose errors have tripled also varies three times as much, so one good window says less. The cube
+    # root of the variances' ratio, in place of the square root, comes close to a likelihood-ratio test.
+    noisier = np.cbrt(np.fmax(test.variance_function.variance(comparison.observed) / reference.unit, 1))
+    recovery = _recovery_z(test.time, z, comparison.pools, Pools.of(latest), between.variance, noisier)
     recovery -= parameters.SUBDAILY_RECOVERY_Z * np.log2(test.time.per_day)  # short windows give it more chances
     has_recovered = recovery > parameters.RECOVERY_Z
     material_z = np.where((harm >= reference.min_effect) & ~has_recovered, z, 0)
@@ -107,11 +110,12 @@ def _learn(test: ChangeTest, reference: Reference, deviation: Floats, sampling: 
     return learn_between_windows(test, sums, reference.between_prior, sampling[first:])
 
 
-def _recovery_z(time: Timescales, z: Floats, pools: Pools, latest: Pools, between: Floats) -> Floats:
+def _recovery_z(time: Timescales, z: Floats, pools: Pools, latest: Pools, between: Floats, noisier: Floats) -> Floats:
     """Return by how many standard errors each pool's latest windows are nearer the baseline than its earlier ones.
 
-    `z` and `pools` are shaped (span, window, series), and `latest` has a pool for each cut. The strongest pool dates
-    the change best, so its recovery also holds for every pool that reaches back past the same cut.
+    `z`, `pools` and the factor by which they are `noisier` than the baseline are shaped (span, window, series), and
+    `latest` has a pool for each cut. The strongest pool dates the change best, so its recovery also holds for every
+    pool that reaches back past the same cut.
     """
     recovery, strongest, spans, cuts = (
         np.zeros(z.shape),
@@ -127,7 +131,7 @@ def _recovery_z(time: Timescales, z: Floats, pools: Pools, latest: Pools, betwee
         late = np.array([part[: (cuts < span).sum(), window, series] for part in last])
         early = np.array([part[at, window, series] for part in whole])[:, None] - late
         early_mean, late_mean = early[1] / early[0], late[1] / late[0]
-        error = np.sqrt(np.abs(early[2]) / early[0] ** 2 + late[2] / late[0] ** 2)
+        error = np.sqrt(np.abs(early[2]) / early[0] ** 2 + late[2] / late[0] ** 2) * noisier[at, window, series]
         by_cut = np.nan_to_num((early_mean - late_mean) * np.sign(pools.deviation[at, window, series]) / error)
         applies = np.where(strongest[window, series] == at, spans > cuts[by_cut.argmax(0)], spans == span)
         recovery[:, window, series] = np.maximum(recovery[:, window, series], by_cut.max(0) * applies)

@@ -7,6 +7,7 @@ from scipy.stats import chi2_contingency
 
 from evalcore.detection import parameters
 from evalcore.detection.change_detection import scan_statistic, with_auxiliary
+from evalcore.detection.change_test import ChangeTest
 from evalcore.detection.reference import fit_reference
 from evalcore.detection.rolling import TrailingSums, forward_fill, lag, trailing_median
 from evalcore.detection.variance_functions import AucVariance, BestAtZero, Binomial, Gamma, VarianceFunction
@@ -44,6 +45,14 @@ def test_a_certain_change_below_the_minimum_effect_has_a_p_value_but_no_evidence
 def test_a_recovery_clears_the_long_pools_too(rng):
     *_, evidence = scan(rng, [LEVEL] * 10 + [0.6] * 12 + [LEVEL] * 2)
     assert (evidence.z[-3] > 4).all() and (evidence.z[-1] > 3).mean() < 0.02
+
+
+def test_a_fallen_error_that_varies_in_proportion_is_seldom_called_over(rng):
+    test = ChangeTest(Gamma(0), 1, (0, 0.05), (0, 0.05))
+    values, sizes = rng.gamma(16, 1 / 16, (90, 200)) * np.repeat([1, 2.6], [30, 60])[:, None], np.full((90, 200), 500.0)
+    level, size = values[:30].mean(0), sizes[:30].sum(0)
+    reference = fit_reference(test, level, size, level**2 / size, values[:30], sizes[:30])
+    assert (scan_statistic(test, reference, values[30:], sizes[30:]).hysteresis_z[8:] < 2).mean() < 0.03
 
 
 def test_a_slow_decline_never_becomes_the_level(rng):

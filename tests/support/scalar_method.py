@@ -161,7 +161,9 @@ def evidence(baseline, later, least_effect):
         if len(windows) <= cut or z[k] <= 1:
             return 0
         (early, s0, q0, _), (late, s1, q1, _) = pool(windows[-k:-cut], b), pool(windows[-cut:], b)
-        return (early - late) * (1 if pool(windows[-k:], b)[0] > 0 else -1) / sqrt(s0 + s1 + (q0 + q1) * tau2)
+        x = level + pool(windows[-k:], b)[0] * root
+        variance = (s0 + s1 + (q0 + q1) * tau2) * max(x * (1 - x) / root**2, 1) ** (2 / 3)
+        return (early - late) * (1 if x > level else -1) / sqrt(variance)
 
     strongest = max(SPANS, key=z.get)
     cuts = {k: max(((recovery(k, cut), cut) for cut in (3, *SPANS) if cut < k), default=(0, k)) for k in SPANS}
