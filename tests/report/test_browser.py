@@ -11,9 +11,11 @@ from support.workspace import BASELINE, Workspace
 
 MARKUP = "</script><script>alert(1)</script><!-- {{ 7*7 }}"
 CHART_MARKUP = "<b>x</b>&amp;%{y}"
-DRAWN = """chart => chart.data.filter(trace => trace.opacity !== 0 && trace.line?.dash !== "4px,3px")
+DRAWN = """chart => chart.data.filter(trace => trace.opacity !== 0 && !["4px,3px", "dot"].includes(trace.line?.dash))
     .flatMap(trace => trace.x.filter((x, at) => trace.y[at] !== null))"""
-"""The times at which a chart shows anything but its baseline."""
+"""The times at which a chart shows anything but its baseline and estimates."""
+LAST_ESTIMATE = """chart => chart.data.filter(trace => trace.line?.dash === "dot")
+    .flatMap(trace => trace.y.slice(-1)).find(y => y !== null)"""
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +58,8 @@ def test_the_verdict_leads_and_few_labels_draw_no_recovery(browser, report):
         chart = lead.locator(".js-plotly-plot")
         assert chart.bounding_box()["y"] < 600
         assert max(chart.evaluate(DRAWN)) == day(LABELS_END), "the last sound window's interval ends there"
-        for words in ("Waiting for labels", "Estimate, not measured", "Challenger", "labels contradict"):
+        assert chart.evaluate(LAST_ESTIMATE) < 0.85, "the estimate has learned of the fall"
+        for words in ("Waiting for labels", "Estimate, not measured", "Challenger"):
             assert words in lead.inner_text()
         lead.locator("input").check()
         lead.get_by_text("Too few labels or faulty data", exact=False).first.wait_for()
